@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Shard } from "../exporter/shard.ts";
+import type { Shard } from "../exporter/watch/shard.ts";
 import type { Address } from "../hosts/process/options.ts";
 import { MINUTE } from "../shared/runtime/duration.ts";
 import { countArgument, durationArgument, listArgument, policyOption, withCluster } from "./flags.ts";
@@ -20,7 +20,7 @@ export function withWatching(command: Command): Command {
   return command
     .option("--namespaces <names>", "watch only these, with commas between them", listArgument)
     .option("--shard <index/count>", "take only this share of the namespaces, as in 0/4", shardArgument)
-    .option("--metrics-by-namespace", "label the metrics of jobs in trouble with their namespace")
+    .option("--metrics-by-namespace", "label the metrics of jobs unhealthy with their namespace")
     .addOption(
       new Option("--watch-silence <duration>", "reconnect a watch that brings nothing for this long")
         .argParser(durationArgument)

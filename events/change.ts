@@ -83,13 +83,13 @@ const changeSchema = z.object({
     .object({ message: z.string(), mayScaleUp: z.boolean() })
     .optional()
     .describe("What an autoscaler last said of one of its pods."),
-  contrast: contrastSchema.optional().describe("How the like of its trouble fare. Absent if it may be an outage."),
+  contrast: contrastSchema.optional().describe("How the like of its problem fare. Absent if it may be an outage."),
   line: lineSchema.optional().describe("Its place among the jobs that wait for the budget."),
 });
 export type Change = z.infer<typeof changeSchema>;
 
 export const changeEventSchema = z.discriminatedUnion("type", [
-  envelope("dev.unstick.pod.changed.v1", changeSchema).describe("Pods of a job got into trouble, or out of it."),
+  envelope("dev.unstick.pod.changed.v1", changeSchema).describe("Pods of a job became unhealthy, or out of it."),
   envelope("dev.unstick.job.changed.v1", changeSchema).describe("A job's state or settings changed."),
   envelope("dev.unstick.job.due.v1", changeSchema).describe("The nextCheckAt of a job's incident has come."),
 ]);

@@ -19,7 +19,7 @@ export const engineSchema = z.object({
 });
 export type Engine = z.infer<typeof engineSchema>;
 
-const trouble = z.object({
+const problem = z.object({
   cluster: z.string(),
   job: jobRefSchema,
   labels: z.record(z.string(), z.string()).describe("Those of the job's labels that the policy lists."),
@@ -30,7 +30,7 @@ const trouble = z.object({
   message: z.string(),
   hint: z.string().describe("What to do about it."),
   retryable: z.boolean().describe("Whether the same job, submitted again unchanged, may succeed."),
-  since: timestamp.describe("When the trouble began."),
+  since: timestamp.describe("When the problem began."),
   evidence: z.array(z.string()),
   pods: z.array(culpritSchema).describe("Up to ten affected pods, the culprit first."),
   affectedPods: z.int(),
@@ -43,11 +43,11 @@ const trouble = z.object({
   wrapper: z.string().optional().describe("The AppWrapper that makes the job again when it fails or is slow to start."),
   engine: engineSchema.optional().describe("The workflow engine or CI system that made the job, by its labels."),
 });
-export type Trouble = z.infer<typeof trouble>;
+export type Problem = z.infer<typeof problem>;
 
 const jobStuckSchema = envelope(
   "dev.unstick.job.stuck.v1",
-  trouble.extend({
+  problem.extend({
     plan: z
       .object({ action: z.enum(["fail", "replace"]), at: timestamp })
       .optional()
@@ -61,7 +61,7 @@ const jobStuckSchema = envelope(
 
 export const jobFailedSchema = envelope(
   "dev.unstick.job.failed.v1",
-  trouble.extend({
+  problem.extend({
     failedBy: z.enum(["unstick", "owner"]),
     reason: z.string().describe("The reason on the job's status."),
   }),
@@ -72,12 +72,12 @@ export type Outcome = z.infer<typeof outcomeSchema>;
 
 const jobRecoveredSchema = envelope(
   "dev.unstick.job.recovered.v1",
-  trouble.extend({ outcome: outcomeSchema.describe("Why the job is no longer stuck.") }),
+  problem.extend({ outcome: outcomeSchema.describe("Why the job is no longer stuck.") }),
 ).describe("A job that was reported stuck no longer is.");
 
 const podReplacedSchema = envelope(
   "dev.unstick.pod.replaced.v1",
-  trouble.extend({ replacements: z.int().describe("How often this replica was replaced in the last day.") }),
+  problem.extend({ replacements: z.int().describe("How often this replica was replaced in the last day.") }),
 ).describe("unstick deleted one stuck pod, so that its controller makes another.");
 
 export const publishedEventSchema = z.discriminatedUnion("type", [

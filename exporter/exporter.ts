@@ -10,16 +10,16 @@ import {
   type Resource,
 } from "../shared/kubernetes/objects/resource.ts";
 import type { Policy } from "../shared/policy/schema.ts";
-import { type Check, Checks } from "./checks.ts";
-import { Crowds } from "./crowds.ts";
-import { Hangs } from "./hangs/hangs.ts";
-import { Jobs } from "./jobs.ts";
-import { Messages } from "./messages.ts";
-import type { NodeEntry } from "./nodes.ts";
-import { Nodes } from "./nodes.ts";
-import { OwnerIndex } from "./owner-index.ts";
-import { Pods } from "./pods.ts";
-import { Progress } from "./progress.ts";
+import { Hangs } from "./observe/hangs/hangs.ts";
+import type { NodeEntry } from "./observe/nodes/nodes.ts";
+import { Nodes } from "./observe/nodes/nodes.ts";
+import { ClusterStatistics } from "./observe/outages/cluster-statistics.ts";
+import { Progress } from "./observe/progress/progress.ts";
+import { type Check, Checks } from "./schedule/checks.ts";
+import { Messages } from "./schedule/messages.ts";
+import { Jobs } from "./watch/jobs.ts";
+import { OwnerIndex } from "./watch/owner-index.ts";
+import { Pods } from "./watch/pods.ts";
 
 /**
  * Turns watch notifications into change events that say which job needs a check. It does no I/O and reads no clock,
@@ -42,12 +42,12 @@ export class Exporter {
     this.#policy = policy;
     this.#owners = new OwnerIndex(policy);
     this.#messages = new Messages(cluster);
-    const crowds = new Crowds(policy, now);
-    this.#checks = new Checks(this.#owners, this.#messages, crowds, now);
+    const statistics = new ClusterStatistics(policy, now);
+    this.#checks = new Checks(this.#owners, this.#messages, statistics, now);
     this.#nodes = new Nodes(cluster, policy, this.#checks);
     this.hangs = policy.hangs && new Hangs(policy, this.#messages, this.#checks);
     this.#progress = new Progress(this.#messages, this.#checks, this.hangs);
-    this.#pods = new Pods(this.#owners, this.#messages, this.#checks, this.#nodes, crowds, this.#progress);
+    this.#pods = new Pods(this.#owners, this.#messages, this.#checks, this.#nodes, statistics, this.#progress);
     this.#jobs = new Jobs(policy, this.#owners, this.#messages, this.#checks, this.#progress);
   }
 

@@ -15,10 +15,10 @@ import { isoOf } from "../shared/runtime/instant.ts";
 import type { Queue } from "../shared/runtime/ports.ts";
 import { backOff, sleep } from "../shared/runtime/sleep.ts";
 import { Exporter } from "./exporter.ts";
-import { Rounds, type RoundsOptions } from "./hangs/rounds.ts";
-import type { WatchOptions } from "./list-watch.ts";
-import { type Shard, shardTest } from "./shard.ts";
-import { Watches } from "./watches.ts";
+import { Rounds, type RoundsOptions } from "./observe/hangs/rounds.ts";
+import type { WatchOptions } from "./watch/list-watch.ts";
+import { type Shard, shardTest } from "./watch/shard.ts";
+import { Watches } from "./watch/watches.ts";
 
 export interface LiveExporterOptions extends WatchOptions {
   clusterName: string;

@@ -6,11 +6,11 @@ import { eventsNeeded } from "../shared/classifier/detectors/index.ts";
 import { lacksSuccessor } from "../shared/classifier/detectors/successors.ts";
 import { NO_MEMORY } from "../shared/classifier/memory.ts";
 import { readIncident } from "../shared/incident/incident.ts";
-import { stateOf } from "../shared/kinds/workload.ts";
+import { stateOf } from "../shared/kinds/job-tree.ts";
 import { readNamespace, readOwnerChain, readSnapshot } from "../shared/kubernetes/api/read-snapshot.ts";
 import { effectivePolicy } from "../shared/policy/effective.ts";
 
-/** Trouble that a pod has by itself, whatever becomes of its peers. */
+/** A problem that a pod has by itself, whatever becomes of its peers. */
 const A_PODS_OWN: CauseClass[] = ["node", "invalid", "missing", "transient"];
 
 /**
@@ -28,7 +28,7 @@ export async function awaitsSimulatedWrite(change: Change, host: Host, written: 
   const { job, parents } = ownerChain;
   const memory = (await readIncident(cluster, job.ref))?.status.memory ?? NO_MEMORY;
   if (!job.child && memory.replacements.length === 0) return false;
-  const snapshot = await readSnapshot(cluster, ownerChain, (workload) => eventsNeeded(workload, memory, change, true));
+  const snapshot = await readSnapshot(cluster, ownerChain, (tree) => eventsNeeded(tree, memory, change, true));
   if (stateOf(snapshot).is !== "active") return false;
   if (snapshot.child && written.has(snapshot.child.meta.uid)) return true;
   if (!memory.replacements.some((replacement) => lacksSuccessor(snapshot, replacement))) return false;

@@ -48,7 +48,7 @@ export function pauseOrResume(verb: "pause" | "resume", flags: ScopeFlags): Prom
     printLines([
       verb === "pause"
         ? safeText(`It keeps reporting, and replaces no pod and fails no job until: ${resume}`)
-        : "It notices within a minute, and confirms each trouble again before it acts.",
+        : "It notices within a minute, and confirms each problem again before it acts.",
     ]);
   });
 }

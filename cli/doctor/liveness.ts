@@ -32,9 +32,9 @@ export async function readSigns(cluster: ApiCluster, homes: string[], looks: Loo
 }
 
 function stuckIn({ inventory, assessments }: Look): Signs["stuck"] {
-  return assessments.flatMap(({ job, trouble, unseenKind }) => {
-    if (trouble?.state !== "Stuck" || unseenKind || isWaitClass(trouble.finding.class)) return [];
-    const { cause, since } = trouble.finding;
+  return assessments.flatMap(({ job, problem, unseenKind }) => {
+    if (problem?.state !== "Stuck" || unseenKind || isWaitClass(problem.finding.class)) return [];
+    const { cause, since } = problem.finding;
     const told = `${jobName(job)} in ${job.namespace}: ${cause} for ${formatDuration(inventory.now - since)}`;
     return inventory.now - since >= NOTICED_WITHIN ? { uid: job.uid, told } : [];
   });

@@ -59,7 +59,7 @@ const waitsIfPermitted = async (present: Present, job: JobRef) => (await unlessR
 
 async function pauseOf(story: Explanation, cluster: ApiCluster, home: string | undefined) {
   if (story.is === "judged") {
-    const mayAct = story.assessment.trouble && "grace" in story.assessment.trouble.expected;
+    const mayAct = story.assessment.problem && "grace" in story.assessment.problem.expected;
     return { paused: mayAct ? (await readPause(cluster, home)).paused : undefined, unseen: [] };
   }
   const { state, mode, plan, checkedAt } = story.incident.status;

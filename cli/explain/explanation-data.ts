@@ -5,7 +5,7 @@ import { readSignature } from "../../shared/kinds/signature.ts";
 import { isoOf } from "../../shared/runtime/instant.ts";
 import type { Assessment } from "../../simulator/scan/assess.ts";
 import { nodeData } from "../nodes/node-data.ts";
-import { findingData, troubleData } from "../scan/trouble-data.ts";
+import { findingData, problemData } from "../scan/problem-data.ts";
 import type { Explanation } from "./explanation.ts";
 import { heldBy, statusNow } from "./held-by.ts";
 import { nextSteps } from "./next-steps.ts";
@@ -64,9 +64,9 @@ const STATES = {
   elsewhere: "Ignored",
 } satisfies Record<Assessment["state"]["is"], string>;
 
-function assessmentData({ job, state, optedOut, trouble }: Assessment, deleted: boolean) {
+function assessmentData({ job, state, optedOut, problem }: Assessment, deleted: boolean) {
   const base = { job, deleted, state: state.is === "active" && optedOut ? "Ignored" : STATES[state.is] };
-  if (state.is !== "failed") return { ...base, ...(trouble && troubleData(trouble)) };
+  if (state.is !== "failed") return { ...base, ...(problem && problemData(problem)) };
   const signed = readSignature(state.message);
   return { ...base, cause: signed?.cause, message: state.message, failedBy: signed ? "unstick" : "owner" };
 }

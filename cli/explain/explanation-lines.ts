@@ -40,7 +40,7 @@ export function explanationLines(explanation: Explanation, now: number, clusterF
     steps.flatMap(({ why, command }) => [paint("dim", `# ${why}`), safeText(command)]),
   );
   if (explanation.is === "judged") {
-    const effects = effectLines(explanation.assessment.trouble?.effects ?? [], now);
+    const effects = effectLines(explanation.assessment.problem?.effects ?? [], now);
     const notices = explanation.notices?.flatMap(({ at, reason, message }) => [
       safeText(`${clockOf(at)}   ${reason}`),
       ...wrap(message, terminalWidth() - 4).map((line) => `  ${line}`),
@@ -103,10 +103,10 @@ function jobFields(explanation: Explanation): Labelled[] {
   ];
 }
 
-/** `trouble` is what the fields before these have told of, which is not said twice. */
-function waitFields(explanation: Explanation, trouble: Finding | undefined, now: number): Labelled[] {
+/** `problem` is what the fields before these have told of, which is not said twice. */
+function waitFields(explanation: Explanation, problem: Finding | undefined, now: number): Labelled[] {
   const hold = heldBy(explanation, now);
-  const waits = explanation.waits?.map(({ what, detail }) => (detail && !trouble ? `${what}: ${detail}` : what));
+  const waits = explanation.waits?.map(({ what, detail }) => (detail && !problem ? `${what}: ${detail}` : what));
   return [
     ["Waits for", waits],
     ["Held by", hold && `${hold.rule}: ${hold.why}${hold.until ? `, until ${clockOf(hold.until)}` : ""}`],
@@ -129,7 +129,7 @@ function recordedFields(explanation: Recorded, status: Status, now: number): Lab
     ...(finding ? findingFields(finding, describePlan(status, now)) : []),
     ...waitFields(explanation, isOpen(state) ? finding : undefined, now),
     ["Log", isPod(job) ? undefined : describeLostLog(status), "yellow"],
-    ["GPU time", gpuSeconds > 0 ? `${gpuHours.toFixed(2)} GPU-hours held while in trouble` : undefined],
+    ["GPU time", gpuSeconds > 0 ? `${gpuHours.toFixed(2)} GPU-hours held while in problem` : undefined],
     ["Incident", `ji/${incidentName(job)}, in ${status.mode} mode`],
   ];
 }
@@ -142,27 +142,27 @@ function describeCalm({ assessment, deleted, waits }: Judged, now: number): stri
     : describeAssessment(assessment, now);
 }
 
-const mayHang = ({ assessment: { state, trouble, optedOut }, waits = [], hangsUnchecked }: Judged) =>
-  hangsUnchecked && state.is === "active" && !trouble && !optedOut && waits.length === 0;
+const mayHang = ({ assessment: { state, problem, optedOut }, waits = [], hangsUnchecked }: Judged) =>
+  hangsUnchecked && state.is === "active" && !problem && !optedOut && waits.length === 0;
 
 /** The installation knows its own mode and policy, and a fresh judgement does not. */
 const TOLD = "as unstick has last told the job, below";
 
 function judgedFields(explanation: Judged, now: number): Labelled[] {
   const { assessment, deleted, incidentsHidden, notices = [] } = explanation;
-  const { state, trouble } = assessment;
-  const age = trouble && ` for ${formatDuration(now - trouble.finding.since)}`;
-  const style = trouble?.state === "Stuck" || state.is === "failed" ? "red" : trouble ? "yellow" : "green";
+  const { state, problem } = assessment;
+  const age = problem && ` for ${formatDuration(now - problem.finding.since)}`;
+  const style = problem?.state === "Stuck" || state.is === "failed" ? "red" : problem ? "yellow" : "green";
   return [
     ...jobFields(explanation),
-    ["State", trouble ? trouble.state + age : describeCalm(explanation, now), style],
+    ["State", problem ? problem.state + age : describeCalm(explanation, now), style],
     ["Message", state.is === "failed" ? [state.reason, state.message].filter(Boolean).join(": ") : undefined],
-    ...(trouble
-      ? findingFields(trouble.finding, [
-          notices.length > 0 ? TOLD : describeExpected(trouble.expected, trouble.finding),
+    ...(problem
+      ? findingFields(problem.finding, [
+          notices.length > 0 ? TOLD : describeExpected(problem.expected, problem.finding),
         ])
       : []),
-    ...waitFields(explanation, trouble?.finding, now),
+    ...waitFields(explanation, problem?.finding, now),
     ["Not checked", mayHang(explanation) ? "whether it hangs, which takes a --policy with hangs" : undefined, "yellow"],
     [
       "Incident",

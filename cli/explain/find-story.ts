@@ -78,7 +78,7 @@ async function follow(trace: Trace | undefined, search: Search): Promise<Explana
 
 const unjudged = (job: JobRef, state: JobState): Extract<Explanation, { is: "judged" }> => ({
   is: "judged",
-  assessment: { job, state, optedOut: false, unseenKind: undefined, trouble: undefined, nodes: [] },
+  assessment: { job, state, optedOut: false, unseenKind: undefined, problem: undefined, nodes: [] },
   others: [],
   unseen: [],
 });

@@ -2,7 +2,7 @@ import type { Finding } from "../../shared/classifier/finding.ts";
 import { paused as pausedRule } from "../../shared/classifier/rules/holds.ts";
 import { isOpen, type Status } from "../../shared/incident/schema.ts";
 import { formatDuration } from "../../shared/runtime/duration.ts";
-import type { Trouble } from "../../simulator/scan/assess.ts";
+import type { Problem } from "../../simulator/scan/assess.ts";
 import type { Explanation } from "./explanation.ts";
 
 /** The one rule or setting that keeps unstick from its next step. */
@@ -18,16 +18,16 @@ export function heldBy(explanation: Explanation, now: number): HeldBy | undefine
   const clock = explanation.waits?.find((wait) => wait.clock)?.clock;
   const tooEarly = clock && clock.since + clock.reportAfter > now ? notYet(clock) : undefined;
   if (explanation.is === "recorded") return ofIncident(statusNow(explanation), now) ?? tooEarly;
-  const { trouble, optedOut } = explanation.assessment;
-  if (!trouble) return optedOut ? undefined : tooEarly;
-  return explanation.paused && "grace" in trouble.expected ? PAUSED : ofTrouble(trouble);
+  const { problem, optedOut } = explanation.assessment;
+  if (!problem) return optedOut ? undefined : tooEarly;
+  return explanation.paused && "grace" in problem.expected ? PAUSED : ofProblem(problem);
 }
 
 /** An incident learns of a pause, and of its end, only at its next check. */
 export function statusNow({ incident: { status }, paused }: Extract<Explanation, { is: "recorded" }>): Status {
   const { plan, mode, restraints, effects = [] } = status;
   if (!plan || mode !== "enforce" || paused === undefined || paused === Boolean(restraints.paused)) return status;
-  const hold = paused ? PAUSED : { rule: "reconfirm", why: "unstick was resumed, and confirms the trouble again" };
+  const hold = paused ? PAUSED : { rule: "reconfirm", why: "unstick was resumed, and confirms the problem again" };
   return {
     ...status,
     plan: { action: plan.action, heldBy: hold.why },
@@ -47,7 +47,7 @@ function ofIncident({ state, mode, plan, finding, effects = [] }: Status, now: n
   return mode === "observe" ? { rule: "mode", why: "the job is only observed" } : undefined;
 }
 
-function ofTrouble({ state, reportAt, finding, effects, expected }: Trouble): HeldBy | undefined {
+function ofProblem({ state, reportAt, finding, effects, expected }: Problem): HeldBy | undefined {
   if (state === "Suspect" && Number.isFinite(reportAt))
     return notYet({ ...finding, reportAfter: reportAt - finding.since });
   if (!("grace" in expected)) return expected.action === "unknown" ? undefined : onlyReported(effects, finding);

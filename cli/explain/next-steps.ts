@@ -35,13 +35,13 @@ export function nextSteps(explanation: Explanation, now: number, clusterFlags: s
   return steps.flatMap((step) => (step ? { ...step, command: step.command + clusterFlags } : []));
 }
 
-/** The pods of a job whose trouble is over may be gone. */
+/** The pods of a job whose problem is over may be gone. */
 function presentOf(explanation: Explanation, now: number) {
   if (explanation.is === "judged") {
     const { assessment, notices = [] } = explanation;
-    const { trouble } = assessment;
+    const { problem } = assessment;
     const isWarned = notices.some(({ message }) => message.includes(`${HOLD}=`));
-    return { finding: trouble?.finding, mayAct: trouble !== undefined && isWarned, overdue: false };
+    return { finding: problem?.finding, mayAct: problem !== undefined && isWarned, overdue: false };
   }
   const { status } = explanation.incident;
   const open = isOpen(status.state) && !explanation.deleted;

@@ -4,8 +4,8 @@ import type { Policy } from "../../shared/policy/schema.ts";
 import { settingsFor } from "../../shared/policy/settings.ts";
 import { type Assessment, assess } from "../../simulator/scan/assess.ts";
 import type { Inventory } from "../../simulator/scan/inventory.ts";
+import { jobTreesOf } from "../../simulator/scan/job-trees.ts";
 import { isStillSuspect, suspectOf } from "../../simulator/scan/suspect-node.ts";
-import { workloadsOf } from "../../simulator/scan/workloads.ts";
 import { listCluster } from "../scan/list-cluster.ts";
 import { lookForHangs } from "../scan/look-for-hangs.ts";
 import { type Wait, waitsOf } from "./waits.ts";
@@ -27,9 +27,9 @@ export function presentIn(cluster: ApiCluster, namespace: string, policy: Policy
 
 export async function waitsNow(present: Present, { uid }: JobRef): Promise<Wait[]> {
   const { inventory, policy } = await present();
-  for await (const workload of workloadsOf(inventory)) {
-    const { job, parents } = workload;
-    if (job.ref.uid === uid) return waitsOf(workload, settingsFor(policy, [job, ...parents]));
+  for await (const tree of jobTreesOf(inventory)) {
+    const { job, parents } = tree;
+    if (job.ref.uid === uid) return waitsOf(tree, settingsFor(policy, [job, ...parents]));
   }
   return [];
 }

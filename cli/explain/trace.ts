@@ -64,7 +64,7 @@ export async function traceGonePod({ cluster, namespace, present }: Search, name
   return job && { is: "job", job, via: `there is no pod/${name} now, and its name suggests this job` };
 }
 
-/** The run that most needs explaining: one in trouble, which may block the later ones, or else the latest. */
+/** The run that most needs explaining: one unhealthy, which may block the later ones, or else the latest. */
 export async function traceParent(
   { cluster, namespace, present }: Search,
   name: string,
@@ -83,14 +83,14 @@ export async function traceParent(
 
   const { inventory, assessments } = await present();
   const metaOf = ({ job }: Assessment) => inventory.jobs.get(job.uid)?.meta;
-  const rank = ({ trouble, state }: Assessment) =>
-    trouble ? Number(trouble.state !== "Stuck") : state.is === "active" ? 2 : 3;
+  const rank = ({ problem, state }: Assessment) =>
+    problem ? Number(problem.state !== "Stuck") : state.is === "active" ? 2 : 3;
   const runs = assessments
     .filter((run) => metaOf(run)?.owner?.uid === parent.uid)
     .sort((a, b) => rank(a) - rank(b) || (metaOf(b)?.createdAt ?? 0) - (metaOf(a)?.createdAt ?? 0));
   const [run] = runs;
   if (run) {
-    const which = run.trouble ? "in trouble" : run.state.is === "active" ? "active" : "there";
+    const which = run.problem ? "unhealthy" : run.state.is === "active" ? "active" : "there";
     const via = `${jobName(parent)} has ${counted(runs.length, "run")}, and this is the latest that is ${which}`;
     return { is: "job", job: run.job, via: runs.length > 1 ? via : `it is the only run of ${jobName(parent)}` };
   }

@@ -2,7 +2,7 @@ import type { Cause } from "../../shared/classifier/causes.ts";
 import { latest } from "../../shared/classifier/events.ts";
 import type { Snapshot } from "../../shared/classifier/facts.ts";
 import { isQueuedByKueue } from "../../shared/classifier/tracks.ts";
-import { stateOf } from "../../shared/kinds/workload.ts";
+import { stateOf } from "../../shared/kinds/job-tree.ts";
 import type { KubeEvent } from "../../shared/kubernetes/objects/kube-event.ts";
 import type { Pod } from "../../shared/kubernetes/objects/pod.ts";
 import { isLive, isRunning, podHasStarted } from "../../shared/kubernetes/objects/pod-facts.ts";
@@ -12,7 +12,7 @@ import { groupBy } from "../../shared/runtime/group-by.ts";
 import { jobName } from "../job-names.ts";
 import { counted } from "../output/text.ts";
 
-/** Something that must happen before a job runs, whether or not the wait is trouble yet. */
+/** Something that must happen before a job runs, whether or not the wait is problem yet. */
 export interface Wait {
   what: string;
   /** What the scheduler, the kubelet or the controller last said of it. */

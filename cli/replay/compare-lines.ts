@@ -19,9 +19,9 @@ export function compareLines(base: Side, other: Side, coverage: Coverage, paint:
     const jobTimelines = sides.map((side) => side.get(job.uid));
     const [before, after] = jobTimelines.map((jobTimeline) => verdictOf(jobTimeline, coverage));
     const causes = new Set(
-      jobTimelines.flatMap((jobTimeline) => jobTimeline?.entries.map(({ trouble }) => trouble.cause) ?? []),
+      jobTimelines.flatMap((jobTimeline) => jobTimeline?.entries.map(({ problem }) => problem.cause) ?? []),
     );
-    const [was, is] = jobTimelines.map((jobTimeline) => jobTimeline?.entries.findLast(isAction)?.trouble.cause);
+    const [was, is] = jobTimelines.map((jobTimeline) => jobTimeline?.entries.findLast(isAction)?.problem.cause);
     if (before === after && was === is) return [];
     return [[`${kindNameOf(job)} ${job.namespace}/${job.name}`, [...causes].join(), `${before}`, `${after}`]];
   });

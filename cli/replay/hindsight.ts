@@ -1,4 +1,4 @@
-import type { Trouble } from "../../events/published.ts";
+import type { Problem } from "../../events/published.ts";
 import { type Declarations, kindOf } from "../../shared/kinds/registry.ts";
 import { type Pod, parsePod } from "../../shared/kubernetes/objects/pod.ts";
 import { podHasStarted } from "../../shared/kubernetes/objects/pod-facts.ts";
@@ -23,7 +23,7 @@ export class Hindsight {
   }
 
   /** `onGoing` is called once, if the job succeeds, or if all the pods start that had not when it was failed. */
-  follow({ job, cause, class: causeClass, pods }: Trouble, ended: Pod[], onGoing: Failure["onGoing"]): void {
+  follow({ job, cause, class: causeClass, pods }: Problem, ended: Pod[], onGoing: Failure["onGoing"]): void {
     // Its owner has said that a later start is of no use.
     if (cause === "StartDeadlineExceeded") return;
     const unstarted = ended.filter((pod) => pod.phase !== "Succeeded" && !podHasStarted(pod));

@@ -1,5 +1,5 @@
 import type { JobRef } from "../../events/envelope.ts";
-import type { JobStuckEvent, PublishedEvent, Trouble } from "../../events/published.ts";
+import type { JobStuckEvent, Problem, PublishedEvent } from "../../events/published.ts";
 import { isPod } from "../../shared/kinds/inferred.ts";
 import type { Declarations } from "../../shared/kinds/registry.ts";
 import { type Pod, parsePod } from "../../shared/kubernetes/objects/pod.ts";
@@ -16,7 +16,7 @@ export interface TimelineEntry {
   at: number;
   what: EntryType;
   text: string;
-  trouble: Trouble;
+  problem: Problem;
   /** What was announced with a report. */
   plan?: { verb: "failed" | "replaced"; at: number };
 }
@@ -30,7 +30,7 @@ export interface JobTimeline {
 
 const OUTCOMES = { suspended: "it was suspended", deleted: "it was deleted", ignored: "it opted out" };
 
-/** Tells each troubled job's story from what a simulation publishes and writes. */
+/** Tells each unhealthy job's story from what a simulation publishes and writes. */
 export class Timeline {
   readonly #jobTimelines = new Map<string, JobTimeline>();
   /** A job's pods are deleted, or a bare pod is patched, just before its failure is published. */
@@ -65,7 +65,7 @@ export class Timeline {
       });
     }
     const freed = written.filter(({ deleted }) => deleted).length;
-    jobTimeline.entries.push({ at, trouble: event.data, ...describe(event, freed, jobTimeline.entries.at(-1)) });
+    jobTimeline.entries.push({ at, problem: event.data, ...describe(event, freed, jobTimeline.entries.at(-1)) });
   };
 }
 
@@ -73,11 +73,11 @@ function describe(
   event: PublishedEvent,
   freed: number,
   last: TimelineEntry | undefined,
-): Omit<TimelineEntry, "at" | "trouble"> {
+): Omit<TimelineEntry, "at" | "problem"> {
   const at = Date.parse(event.time);
   const { job, cause, message, since, pods, gpus, evidence } = event.data;
   const after = `${formatDuration(at - Date.parse(since))} after the first sign`;
-  const why = last?.trouble.cause === cause ? [] : [`${cause}: ${message}`];
+  const why = last?.problem.cause === cause ? [] : [`${cause}: ${message}`];
   switch (event.type) {
     case "dev.unstick.job.stuck.v1": {
       const { wouldHave } = event.data;

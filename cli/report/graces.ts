@@ -11,7 +11,7 @@ export interface Suggestion {
   observed: number;
   recovered: number;
   harmed: number;
-  /** The longest that the trouble of a harmed job lasted. */
+  /** The longest that the problem of a harmed job lasted. */
   longest: number | undefined;
   /** Absent where the present grace harmed no job, or the policy has no say. */
   grace: number | undefined;
@@ -29,7 +29,7 @@ function roundUp(time: number): number {
   return Math.ceil(time / step) * step;
 }
 
-/** Those that harmed most come first. A grace is never shortened: trouble that passed unreported has left no record. */
+/** Those that harmed most come first. A grace is never shortened: problem that passed unreported has left no record. */
 export function suggestGraces(incidentRows: ReportRow[]): Suggestion[] {
   const evidence = incidentRows
     .filter(({ mode, wouldHave }) => mode === "observe" || wouldHave)

@@ -30,7 +30,7 @@ export function reportLines(report: Summary, paint: Paint): string[] {
   if (totals.incidents === 0)
     return [
       `No incidents ${span}.${namespace ? " Pass -A for every namespace." : ""}`,
-      `This counts only trouble that lasted while unstick ran. For what is stuck now: ${INVOCATION} scan -A`,
+      `This counts only problem that lasted while unstick ran. For what is stuck now: ${INVOCATION} scan -A`,
       ...ordinary,
     ];
 
@@ -49,7 +49,7 @@ export function reportLines(report: Summary, paint: Paint): string[] {
   ];
   return [
     paint("bold", `${counted(totals.incidents, "incident")} ${span}.`),
-    `Their jobs held ${totals.gpuHours.toFixed(2)} GPU-hours while in trouble. unstick failed ${counted(totals.failedByUnstick, "job")} and replaced ${counted(totals.podsReplaced, "pod")}.`,
+    `Their jobs held ${totals.gpuHours.toFixed(2)} GPU-hours while in problem. unstick failed ${counted(totals.failedByUnstick, "job")} and replaced ${counted(totals.podsReplaced, "pod")}.`,
     ...ordinary,
     "",
     ...tableLines(rows("CAUSE", report.byCause), paint),

@@ -40,7 +40,7 @@ export interface Harm {
 /** Empty without it. A label may be called `constructor`. */
 export const labelOf = ({ labels }: ReportRow, key: string) => (Object.hasOwn(labels, key) && labels[key]) || "";
 
-/** Undefined for trouble that was never reported: it is still too new, or it passed by itself. */
+/** Undefined for problem that was never reported: it is still too new, or it passed by itself. */
 export function rowOfIncident({ job, status }: Incident): ReportRow | undefined {
   const { state, history, wouldHave, finding, outcome } = status;
   // A job that was stuck once may be a mere suspect now, with another finding. Its history still tells of the first.

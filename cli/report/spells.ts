@@ -1,6 +1,6 @@
 import type { Entry, Status } from "../../shared/incident/schema.ts";
 
-/** One stretch of a job's trouble. */
+/** One stretch of a job's problem. */
 export interface Spell {
   from: number;
   until: number;

@@ -53,7 +53,7 @@ export async function readDumps(sources: string[], policy: Declarations, takenAt
   if (!hasPods && !hasEvents) {
     throw new UserError(`There are no pods or Events to judge by in ${sources.map(nameOf).join(" or ")}`, SAVE);
   }
-  if (!hasPods) unseen.push("The dump has no pods, and nearly all trouble shows in those.");
+  if (!hasPods) unseen.push("The dump has no pods, and nearly all problem shows in those.");
   if (!hasEvents) unseen.push(`The dump has no Events, so ${WITHOUT_EVENTS}, and ages may be too low.`);
   return inventory;
 }

@@ -4,7 +4,7 @@ import { ownMessage } from "../../shared/classifier/finding.ts";
 import { stampOf } from "../../shared/kubernetes/objects/meta.ts";
 import { formatDuration } from "../../shared/runtime/duration.ts";
 import { groupBy } from "../../shared/runtime/group-by.ts";
-import { describeExpected, type Trouble } from "../../simulator/scan/assess.ts";
+import { describeExpected, type Problem } from "../../simulator/scan/assess.ts";
 import type { SuspectNode } from "../../simulator/scan/suspect-node.ts";
 import { jobName } from "../job-names.ts";
 import { evidenceLines, nodeTable } from "../nodes/node-lines.ts";
@@ -14,7 +14,7 @@ import { INVOCATION } from "../output/invocation.ts";
 import { type Cell, tableLines } from "../output/table.ts";
 import { counted, safeText } from "../output/text.ts";
 
-export type Row = Trouble & { job: JobRef };
+export type Row = Problem & { job: JobRef };
 
 interface Scan {
   /** The worst first. */

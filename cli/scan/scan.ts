@@ -17,9 +17,9 @@ import { isDataFormat, printData, printLines, warn } from "../output/print.ts";
 import { listCluster } from "./list-cluster.ts";
 import { lookForHangs } from "./look-for-hangs.ts";
 import { type NotCovered, notCoveredLines } from "./not-covered.ts";
+import { problemData } from "./problem-data.ts";
 import { readDumps } from "./read-dumps.ts";
 import { type Row, scanLines } from "./scan-lines.ts";
-import { troubleData } from "./trouble-data.ts";
 
 interface ScanFlags extends ScopeFlags {
   filename?: string[];
@@ -58,7 +58,7 @@ async function judge(
   const used = new Set(all.flatMap(({ nodes }) => nodes));
   const nodes = suspects.filter(({ name, jobs }) => used.has(name) || jobs.some(isInScope));
   const active = all.filter(({ state }) => state.is === "active");
-  const rows = active.flatMap(({ job, trouble }) => (trouble ? [{ job, ...trouble }] : [])).sort(worstFirst);
+  const rows = active.flatMap(({ job, problem }) => (problem ? [{ job, ...problem }] : [])).sort(worstFirst);
   const optedOut = active.filter((job) => job.optedOut).length;
   const checked = active.length - optedOut;
   const notCovered: NotCovered = {
@@ -76,7 +76,7 @@ async function judge(
     unseen.push(`${lack}, so a pod that fits none is not told from one that waits for room.`);
   }
   if (isDataFormat(flags.output)) {
-    const jobs = rows.map(({ job, ...trouble }) => ({ job, ...troubleData(trouble) }));
+    const jobs = rows.map(({ job, ...problem }) => ({ job, ...problemData(problem) }));
     const found = { jobs, suspectNodes: nodes.length > 0 ? nodes.map(nodeData) : undefined };
     await printData(flags.output, {
       at: now ? isoOf(now) : undefined,

@@ -1,11 +1,11 @@
-import type { PublishedEvent, Trouble } from "../../events/published.ts";
+import type { Problem, PublishedEvent } from "../../events/published.ts";
 import { holdCommand } from "../../shared/incident/commands.ts";
 import { clockOf } from "../../shared/kubernetes/objects/meta.ts";
 import { groupBy } from "../../shared/runtime/group-by.ts";
 import { ITEMS_LISTED, PARAGRAPH_LIMIT, slackBlocks } from "./slack-blocks.ts";
 
 const REPEATS =
-  "Its CronJob's run before had the same trouble. Later runs are left out until one succeeds or the cause changes.";
+  "Its CronJob's run before had the same problem. Later runs are left out until one succeeds or the cause changes.";
 
 /** The events that share a message have one cluster, namespace and cause, and one engine's run if any. */
 export function groupForSlack(events: PublishedEvent[]): PublishedEvent[][] {
@@ -19,10 +19,10 @@ export function groupForSlack(events: PublishedEvent[]): PublishedEvent[][] {
 /** Further tasks of a run make no further message. */
 export const isOldNews = (group: PublishedEvent[]) => group.every(({ data }) => data.engine?.repeats);
 
-function repeatsNote({ repeats, wrapper, engine }: Trouble): string {
+function repeatsNote({ repeats, wrapper, engine }: Problem): string {
   if (!repeats) return engine ? "Further tasks of this run with this cause are left out." : "";
   return wrapper
-    ? `AppWrapper ${wrapper} has made it again, with the same trouble ${repeats + 1} times in a row.`
+    ? `AppWrapper ${wrapper} has made it again, with the same problem ${repeats + 1} times in a row.`
     : REPEATS;
 }
 

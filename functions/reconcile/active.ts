@@ -1,8 +1,8 @@
-import type { Troubled } from "../../shared/classifier/classify.ts";
+import type { Unhealthy } from "../../shared/classifier/classify.ts";
 import { vetoOf } from "../../shared/classifier/decide.ts";
 import type { Snapshot } from "../../shared/classifier/facts.ts";
 import { hasBanked, NOTHING_BANKED } from "../../shared/classifier/memory.ts";
-import { commonGround } from "../../shared/classifier/outage.ts";
+import { failureKeyOf } from "../../shared/classifier/outages/burst.ts";
 import { type Reservation, reserveBudget } from "../../shared/incident/control-lease.ts";
 import { trackOverstays } from "../../shared/incident/overstays.ts";
 import { scopeLabel } from "../../shared/incident/related.ts";
@@ -29,21 +29,20 @@ export const HEARTBEAT = 5 * MINUTE;
 /** One check of an active job: classify, report, act if it is time, and set the next check. */
 export async function reconcileActive(
   update: IncidentUpdate,
-  workload: Snapshot,
+  tree: Snapshot,
   effective: EffectivePolicy,
   change: Message,
   context: Context,
 ): Promise<void> {
   const { cluster, installation } = context;
   const { status, now } = update;
-  if (status.state === "Failed") beginAgain(update, workload.job, context);
+  if (status.state === "Failed") beginAgain(update, tree.job, context);
   status.failing = undefined;
 
-  const verdict = await verdictOn(update, workload, effective, change, context);
+  const verdict = await verdictOn(update, tree, effective, change, context);
   status.memory = verdict.memory;
   if (verdict.is === "healthy") {
-    if (isOpen(status.state) && workload.job.state.is === "active")
-      await stillActive(cluster, workload, installation.policy);
+    if (isOpen(status.state) && tree.job.state.is === "active") await stillActive(cluster, tree, installation.policy);
     update.close("running");
     // Time kept from earlier admissions is cleared once a check sees the pods run. Healthy pods trigger no check.
     return hasBanked(status.memory) ? update.finish(now + MINUTE) : update.rest(true);
@@ -54,7 +53,7 @@ export async function reconcileActive(
     Object.assign(status, { state: "Suspect", closedAt: undefined, outcome: undefined });
     update.record("seen", finding, finding.message);
   }
-  const ground = commonGround(verdict.candidate);
+  const ground = failureKeyOf(verdict.candidate);
   status.subject = ground && digest(ground.subject, 16);
   status.scope = ground && scopeLabel(ground.scope);
   status.reported =
@@ -80,7 +79,7 @@ export async function reconcileActive(
     return update.finish(now + Math.min(MINUTE, Math.max(2 * SECOND, (now - actAt) / 3)));
   }
   if (effective.mode !== "enforce") {
-    await keepOutput(update, workload, finding, 0, context);
+    await keepOutput(update, tree, finding, 0, context);
     reportWouldHave(update, finding, plan.action);
     return update.finish(nextCheckAt);
   }
@@ -88,7 +87,7 @@ export async function reconcileActive(
   const { home, policy } = installation;
   const reservation: Reservation = waitsUntil
     ? { granted: false, why: status.plan?.heldBy ?? "", retryAt: waitsUntil }
-    : await reserveBudget(cluster, home, policy.budget, workload.job.ref, change.line, now).catch(update.failWith);
+    : await reserveBudget(cluster, home, policy.budget, tree.job.ref, change.line, now).catch(update.failWith);
   if (!reservation.granted) {
     const at = Math.max(reservation.retryAt, status.plan?.at ?? 0);
     status.plan = { action: plan.action, at, heldBy: reservation.why, dueAt: actAt };
@@ -96,14 +95,14 @@ export async function reconcileActive(
     // The exporter wakes it sooner if those ahead of it leave.
     return update.finish(Math.max(at, now + SECOND));
   }
-  await keepOutput(update, workload, finding, effective.settings.keepLogLines, context);
+  await keepOutput(update, tree, finding, effective.settings.keepLogLines, context);
   return plan.action === "fail"
-    ? failJob(update, workload, finding, effective, context)
-    : replacePod(update, workload, finding, plan, context);
+    ? failJob(update, tree, finding, effective, context)
+    : replacePod(update, tree, finding, plan, context);
 }
 
 /** Nothing but a change of its pods, or of the nodes, can end such a wait, and the exporter tells of those. */
-const isQueued = ({ symptoms, finding }: Troubled) =>
+const isQueued = ({ symptoms, finding }: Unhealthy) =>
   finding.gpus === 0 && symptoms.every(({ cause }) => ["Unschedulable", "NeverFits", "QuotaExceeded"].includes(cause));
 
 /** No message tells of the end of a pause or an outage. */

@@ -1,7 +1,7 @@
 import { type Finding, ownMessage } from "../../shared/classifier/finding.ts";
 import type { Job } from "../../shared/kinds/job.ts";
+import type { JobTree } from "../../shared/kinds/job-tree.ts";
 import { sign } from "../../shared/kinds/signature.ts";
-import type { Workload } from "../../shared/kinds/workload.ts";
 import { hasStatus } from "../../shared/kubernetes/api/cluster.ts";
 import { scrub } from "../../shared/kubernetes/objects/privacy.ts";
 import type { EffectivePolicy } from "../../shared/policy/effective.ts";
@@ -15,19 +15,19 @@ import type { IncidentUpdate } from "./incident-update.ts";
 /** Saves the evidence and writes the job's status. From that write on, any later check can finish the rest. */
 export async function failJob(
   update: IncidentUpdate,
-  workload: Workload,
+  tree: JobTree,
   finding: Finding,
   effective: EffectivePolicy,
   context: Context,
 ): Promise<void> {
-  const { job, parts, child } = workload;
+  const { job, parts, child } = tree;
   // A Trial takes the reason of its child.
   const reason = finding.cause === "ChildFailed" && child?.state.is === "failed" ? child.state.reason : finding.cause;
   const failure = { reason, message: sign(finding.cause, ownMessage(finding)), at: update.now };
   const write = job.fail(failure, parts);
   if (!write) return update.finish(update.now + MINUTE);
 
-  const spared = await whySpared(workload, context.cluster);
+  const spared = await whySpared(tree, context.cluster);
   if (spared) return giveUp(update, job, spared, context);
 
   const isDeclared = job.kind.origin === "declared";
@@ -38,7 +38,7 @@ export async function failJob(
   const whyNotFailed = await (isDeclared ? misfitOf(sent, job) : sent.then(() => undefined)).catch(update.failWith);
   if (whyNotFailed) return giveUp(update, job, whyNotFailed, context);
   context.log.info({ job: job.ref, cause: finding.cause }, "failed the job");
-  await reconcileFailed(update, workload, failure, effective, context);
+  await reconcileFailed(update, tree, failure, effective, context);
 }
 
 /** The job is reported once more, with this reason, and never written. */

@@ -1,8 +1,8 @@
 import type { Change } from "../../events/change.ts";
 import { createEvent } from "../../events/envelope.ts";
 import type { Finding } from "../../shared/classifier/finding.ts";
+import type { JobTree } from "../../shared/kinds/job-tree.ts";
 import { readSignature } from "../../shared/kinds/signature.ts";
-import type { Workload } from "../../shared/kinds/workload.ts";
 import type { StringMap } from "../../shared/kubernetes/objects/meta.ts";
 import { isLive } from "../../shared/kubernetes/objects/pod-facts.ts";
 import { scrub } from "../../shared/kubernetes/objects/privacy.ts";
@@ -26,7 +26,7 @@ const SWEEP_AFTER = 20 * SECOND;
 /** Frees a job that we failed, and publishes any job's failure. Each step is safe to repeat. */
 export async function reconcileFailed(
   update: IncidentUpdate,
-  workload: Workload,
+  tree: JobTree,
   shown: Ending,
   effective: EffectivePolicy,
   context: Context,
@@ -40,26 +40,21 @@ export async function reconcileFailed(
   if (!update.incident.stored && now - (ending.at ?? now) > DAY) return;
 
   const frees = ours && effective.mode === "enforce";
-  const free = () => freePods(context.cluster, workload, { ...ending, at: now }, effective.settings, now);
+  const free = () => freePods(context.cluster, tree, { ...ending, at: now }, effective.settings, now);
   const freeing = frees ? await free().catch((error: unknown) => ({ error })) : "freed";
   if (news) {
-    const finding = await failureCause(update, ending, workload, context);
+    const finding = await failureCause(update, ending, tree, context);
     await countRepeats(update, finding, context);
-    if (frees) await announceFailure(context, workload.job.ref, update.idOf("failed"), finding, effective.settings);
-    if (!ours) await keepOutput(update, workload, finding, 0, context);
+    if (frees) await announceFailure(context, tree.job.ref, update.idOf("failed"), finding, effective.settings);
+    if (!ours) await keepOutput(update, tree, finding, 0, context);
     recordFailure(update, finding, ending);
   }
   if (typeof freeing === "object") return update.failWith(freeing.error);
   if (freeing === "unfinished") return update.finish(now + SECOND);
   if (freeing === "requested" || (frees && news)) return update.finish(now + SWEEP_AFTER);
-  if (
-    !ours &&
-    workload.job.kind.origin !== "inferred" &&
-    workload.pods.some(isLive) &&
-    !workload.job.expects.waitsFor
-  ) {
-    const leftovers = leftoversOf(workload, "failed", status.closedAt ?? now);
-    return update.finish(await tendLeftovers(update, workload, leftovers, effective, context));
+  if (!ours && tree.job.kind.origin !== "inferred" && tree.pods.some(isLive) && !tree.job.expects.waitsFor) {
+    const leftovers = leftoversOf(tree, "failed", status.closedAt ?? now);
+    return update.finish(await tendLeftovers(update, tree, leftovers, effective, context));
   }
   if (freeing === "terminating") return update.finish(now + 5 * MINUTE);
   return update.rest(false);
@@ -82,7 +77,7 @@ export async function reconcileDeleted(
 
 function recordFailure(update: IncidentUpdate, finding: Finding, { reason, message }: Ending): void {
   const failedBy = readSignature(message) ? ("unstick" as const) : ("owner" as const);
-  const data = { ...update.troubleOf(finding), failedBy, reason: scrub(reason, 200) };
+  const data = { ...update.problemOf(finding), failedBy, reason: scrub(reason, 200) };
   update.enqueueEvent(createEvent("dev.unstick.job.failed.v1", update.idOf("failed"), update.now, data));
   update.record(failedBy === "unstick" ? "failed" : "ownerFailed", finding, finding.message);
   const memory = { ...update.status.memory, tracks: [] };

@@ -4,8 +4,8 @@ import { type Finding, nameCulprit, plainFinding } from "../../shared/classifier
 import { endedByNode, failureOf } from "../../shared/classifier/nodes/pod-failure.ts";
 import { isOpen } from "../../shared/incident/schema.ts";
 import type { Failure } from "../../shared/kinds/job.ts";
+import type { JobTree } from "../../shared/kinds/job-tree.ts";
 import { readSignature } from "../../shared/kinds/signature.ts";
-import type { Workload } from "../../shared/kinds/workload.ts";
 import type { Pod } from "../../shared/kubernetes/objects/pod.ts";
 import { describeExit, failedContainer } from "../../shared/kubernetes/objects/pod-facts.ts";
 import { scrub } from "../../shared/kubernetes/objects/privacy.ts";
@@ -19,7 +19,7 @@ export type Ending = Pick<Failure, "reason" | "message"> & { at?: number };
 export async function failureCause(
   { status, now }: IncidentUpdate,
   { reason, message }: Ending,
-  workload: Workload | undefined,
+  tree: JobTree | undefined,
   context: Context,
 ): Promise<Finding> {
   const signed = readSignature(message);
@@ -28,7 +28,7 @@ export async function failureCause(
 
   const verdict = scrub(message ? `${reason}: ${message}` : reason);
   const byOwner = `its controller failed it with ${verdict}`;
-  const pods = workload?.pods.filter((pod) => failedContainer(pod) ?? endedByNode(pod)) ?? [];
+  const pods = tree?.pods.filter((pod) => failedContainer(pod) ?? endedByNode(pod)) ?? [];
   const [pod] = pods.sort((a, b) => b.meta.createdAt - a.meta.createdAt);
   const onNode = pod && (await nodeFinding(pod, now, context));
   if (onNode) return { ...onNode, evidence: [...onNode.evidence, byOwner] };

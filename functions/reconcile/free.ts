@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
 import type { Failure } from "../../shared/kinds/job.ts";
-import type { Workload } from "../../shared/kinds/workload.ts";
+import type { JobTree } from "../../shared/kinds/job-tree.ts";
 import { type Cluster, isStale } from "../../shared/kubernetes/api/cluster.ts";
 import type { Pod } from "../../shared/kubernetes/objects/pod.ts";
 import { hasEnded, isLive } from "../../shared/kubernetes/objects/pod-facts.ts";
@@ -15,12 +15,12 @@ export type Freeing = "unfinished" | "requested" | "terminating" | "freed";
 /** Deletes a failed job's pods, whatever its operator's clean-up does. The status was written first, so none come back. */
 export async function freePods(
   cluster: Cluster,
-  workload: Workload,
+  tree: JobTree,
   failure: Failure,
   settings: Settings,
   now: number,
 ): Promise<Freeing> {
-  const { job, parts, pods } = workload;
+  const { job, parts, pods } = tree;
   // Its kubelet ends a bare pod, and its engine must find it there.
   if (job.kind.origin === "inferred") return pods.every(hasEnded) ? "freed" : "terminating";
   const releases = job.release(failure, parts);

@@ -17,7 +17,7 @@ export function outOfTouchAt(status: Status, { contact }: Message, now: number, 
   const open = isOpen(status.state);
   if (open && !isCovered(status.nextCheckAt, now, host)) return now;
   const since = contact && Math.min(now, Date.parse(contact.since));
-  // An exporter's start counts as a gap only for trouble that was open before it.
+  // An exporter's start counts as a gap only for problem that was open before it.
   return since && (contact.interrupted || (open && status.checkedAt < since)) ? since : undefined;
 }
 

@@ -1,5 +1,5 @@
 import { createEvent } from "../../events/envelope.ts";
-import type { Outcome, PublishedEvent, Trouble } from "../../events/published.ts";
+import type { Outcome, Problem, PublishedEvent } from "../../events/published.ts";
 import { type Finding, isRetryable } from "../../shared/classifier/finding.ts";
 import { hasSomethingToCount } from "../../shared/classifier/memory.ts";
 import { deleteIncident, type Incident, incidentName, saveIncident } from "../../shared/incident/incident.ts";
@@ -91,7 +91,7 @@ export class IncidentUpdate {
     return `${this.incident.job.uid}.${this.status.episode}.${fact}`;
   }
 
-  troubleOf(finding: Finding): Trouble {
+  problemOf(finding: Finding): Problem {
     const { rule: _rule, setting: _setting, program: _program, since, ...told } = finding;
     const { job } = this.incident;
     const { labels, mode, run } = this.status;
@@ -116,7 +116,7 @@ export class IncidentUpdate {
     if (!this.status.outbox.some(({ id }) => id === event.id)) this.status.outbox.push(event);
   }
 
-  /** The trouble is over. If it was reported, so is its end. */
+  /** The problem is over. If it was reported, so is its end. */
   close(outcome: Outcome): void {
     const { status } = this;
     const { state, history } = status;
@@ -124,13 +124,13 @@ export class IncidentUpdate {
     const finding = status.reported ?? status.finding;
     const mended = outcome === "running" || outcome === "succeeded";
     if (state === "Stuck" && finding) {
-      const data = { ...this.troubleOf(finding), outcome };
+      const data = { ...this.problemOf(finding), outcome };
       if (!this.isRepeat)
         this.enqueueEvent(createEvent("dev.unstick.job.recovered.v1", this.idOf("recovered"), this.now, data));
       this.record(mended ? "recovered" : "ended", finding, outcome);
       status.episode++;
     }
-    // Trouble that passed before it was reported leaves an earlier episode's record as it was.
+    // A problem that passed before it was reported leaves an earlier episode's record as it was.
     const wasEverReported = state === "Stuck" || history.some(({ what }) => what !== "seen");
     status.state = wasEverReported ? (mended ? "Recovered" : "Ended") : "Counting";
     Object.assign(status, {

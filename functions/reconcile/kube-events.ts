@@ -47,7 +47,7 @@ async function post(
 }
 
 /** What is wrong with a stuck job, what will happen to it and when. */
-export function warnOfTrouble(
+export function warnOfProblem(
   host: Host,
   job: JobRef,
   id: string,
@@ -55,8 +55,8 @@ export function warnOfTrouble(
   { mode, plan }: Pick<Status, "mode" | "plan">,
   settings: Settings,
 ) {
-  const trouble = `${finding.cause}: ${ownMessage(finding)}. ${finding.hint}`;
-  if (!plan) return post(host, job, id, "Stuck", `This job is stuck, and unstick only reports it. ${trouble}`);
+  const problem = `${finding.cause}: ${ownMessage(finding)}. ${finding.hint}`;
+  if (!plan) return post(host, job, id, "Stuck", `This job is stuck, and unstick only reports it. ${problem}`);
 
   const fails = plan.action === "fail";
   const [subject, verb] = fails ? ["this job", "failed"] : [`pod ${finding.pods[0]?.name}`, "replaced"];
@@ -65,12 +65,12 @@ export function warnOfTrouble(
     at === undefined ? `once nothing holds it back${plan.heldBy ? ` (${plan.heldBy})` : ""}` : `at ${clockOf(at)}`;
   if (mode === "observe") {
     const would = `would ${(at ?? Number.POSITIVE_INFINITY) <= host.now() ? "have been" : "be"} ${verb} ${time}`;
-    const message = `unstick only observes, and will do nothing. In enforce mode ${subject} ${would}. ${trouble}`;
+    const message = `unstick only observes, and will do nothing. In enforce mode ${subject} ${would}. ${problem}`;
     return post(host, job, id, fails ? "WouldBeFailed" : "PodWouldBeReplaced", message);
   }
   const start = subject.replace(/^./, (letter) => letter.toUpperCase());
   const logs = fails ? howToSaveLog(job, finding, settings) : "";
-  const message = `${start} will be ${verb} ${time} unless it recovers. ${trouble}${logs} ${howToHold(job)}`;
+  const message = `${start} will be ${verb} ${time} unless it recovers. ${problem}${logs} ${howToHold(job)}`;
   return post(host, job, id, at === undefined ? "Stuck" : fails ? "WillBeFailed" : "PodWillBeReplaced", message);
 }
 

@@ -5,8 +5,8 @@ import type { Finding } from "../../shared/classifier/finding.ts";
 import { plainFinding } from "../../shared/classifier/finding.ts";
 import { reserveBudget } from "../../shared/incident/control-lease.ts";
 import { isOpen } from "../../shared/incident/schema.ts";
+import type { JobTree } from "../../shared/kinds/job-tree.ts";
 import { sign } from "../../shared/kinds/signature.ts";
-import type { Workload } from "../../shared/kinds/workload.ts";
 import { gpusHeldBy, isLive } from "../../shared/kubernetes/objects/pod-facts.ts";
 import type { EffectivePolicy } from "../../shared/policy/effective.ts";
 import { HOUR, MINUTE } from "../../shared/runtime/duration.ts";
@@ -19,7 +19,7 @@ import { announceFreeing, warnOfLeftovers } from "./kube-events.ts";
 /** A job that has succeeded is over, unless its pods hold on. */
 export async function reconcileSucceeded(
   update: IncidentUpdate,
-  workload: Workload,
+  tree: JobTree,
   effective: EffectivePolicy,
   change: Change,
   context: Context,
@@ -27,11 +27,10 @@ export async function reconcileSucceeded(
   const { status, now } = update;
   const known = status.finding?.cause === "PodsOutliveJob" && isOpen(status.state) ? status.finding.since : undefined;
   const since =
-    known ??
-    (change.stalledSince && confirmedStall(workload) ? Math.min(now, Date.parse(change.stalledSince)) : undefined);
-  if (since === undefined || !workload.pods.some(isLive)) return reconcileInactive(update, "succeeded", []);
+    known ?? (change.stalledSince && confirmedStall(tree) ? Math.min(now, Date.parse(change.stalledSince)) : undefined);
+  if (since === undefined || !tree.pods.some(isLive)) return reconcileInactive(update, "succeeded", []);
   if (known === undefined) update.close("succeeded");
-  const finding = leftoversOf(workload, "succeeded", since);
+  const finding = leftoversOf(tree, "succeeded", since);
   Object.assign(status, {
     state: known ? status.state : "Suspect",
     finding,
@@ -39,12 +38,12 @@ export async function reconcileSucceeded(
     outcome: undefined,
     subject: undefined,
   });
-  const nextCheckAt = await tendLeftovers(update, workload, finding, effective, context);
+  const nextCheckAt = await tendLeftovers(update, tree, finding, effective, context);
   if (status.said.includes(STUCK)) status.state = "Stuck";
   return update.finish(nextCheckAt);
 }
 
-export function leftoversOf({ pods }: Workload, how: string, since: number): Finding {
+export function leftoversOf({ pods }: JobTree, how: string, since: number): Finding {
   const live = pods.filter(isLive);
   const culprits = live.slice(0, 10).map(({ meta, node }) => ({ name: meta.name, node }));
   const finding = plainFinding("PodsOutliveJob", `it has ${how}, and ${live.length} of its pods still run`, since);
@@ -56,7 +55,7 @@ const STUCK = "stuck.PodsOutliveJob";
 /** Reports the pods of a job that has ended, and deletes them if the policy asks. Resolves to when to check again. */
 export async function tendLeftovers(
   update: IncidentUpdate,
-  workload: Workload,
+  tree: JobTree,
   finding: Finding,
   { mode, settings, annotated }: EffectivePolicy,
   context: Context,
@@ -65,9 +64,9 @@ export async function tendLeftovers(
   const { action, grace, reportAfter } = settings.respondTo("PodsOutliveJob");
   if (now < finding.since + reportAfter) return finding.since + reportAfter;
   if (update.isFirst(STUCK)) {
-    update.enqueueEvent(createEvent("dev.unstick.job.stuck.v1", update.idOf(STUCK), now, update.troubleOf(finding)));
+    update.enqueueEvent(createEvent("dev.unstick.job.stuck.v1", update.idOf(STUCK), now, update.problemOf(finding)));
     update.record("reported", finding, finding.message);
-    await warnOfLeftovers(context, workload.job.ref, update.idOf(STUCK), finding);
+    await warnOfLeftovers(context, tree.job.ref, update.idOf(STUCK), finding);
   }
   // By our own clock, since a message can only hasten a report.
   const reportedAt =
@@ -79,16 +78,15 @@ export async function tendLeftovers(
   const { cluster, installation } = context;
   const granted =
     (await context.control())?.paused === false &&
-    (await reserveBudget(cluster, installation.home, installation.policy.budget, workload.job.ref, undefined, now))
-      .granted;
+    (await reserveBudget(cluster, installation.home, installation.policy.budget, tree.job.ref, undefined, now)).granted;
   if (!granted) return now + MINUTE;
   await freePods(
     cluster,
-    workload,
+    tree,
     { reason: finding.cause, message: sign(finding.cause, finding.message), at: now },
     settings,
     now,
   );
-  if (update.isFirst("freed")) await announceFreeing(context, workload.job.ref, update.idOf("freed"), finding);
+  if (update.isFirst("freed")) await announceFreeing(context, tree.job.ref, update.idOf("freed"), finding);
   return now + MINUTE;
 }

@@ -1,5 +1,5 @@
 import type { Finding } from "../../shared/classifier/finding.ts";
-import type { Workload } from "../../shared/kinds/workload.ts";
+import type { JobTree } from "../../shared/kinds/job-tree.ts";
 import { latestRun } from "../../shared/kubernetes/objects/pod-facts.ts";
 import { PODS } from "../../shared/kubernetes/objects/resource.ts";
 import { messageOf } from "../../shared/runtime/errors.ts";
@@ -12,7 +12,7 @@ const MAX_LOG = 6000;
 /** Keeps the culprit's termination message, and on request its log, in the incident before its pod goes. */
 export async function keepOutput(
   { status }: IncidentUpdate,
-  { pods }: Workload,
+  { pods }: JobTree,
   finding: Finding,
   logLines: number,
   host: Host,

@@ -1,7 +1,7 @@
-import type { Troubled } from "../../shared/classifier/classify.ts";
+import type { Unhealthy } from "../../shared/classifier/classify.ts";
 import { decide, vetoOf } from "../../shared/classifier/decide.ts";
 import type { Finding } from "../../shared/classifier/finding.ts";
-import { outageStart } from "../../shared/classifier/outage.ts";
+import { outageStart } from "../../shared/classifier/outages/burst.ts";
 import { trackRestraints } from "../../shared/classifier/restraints.ts";
 import { JOB_RULES } from "../../shared/classifier/rules/index.ts";
 import type { Candidate } from "../../shared/classifier/rules/rule.ts";
@@ -16,7 +16,7 @@ import type { IncidentUpdate } from "./incident-update.ts";
 /** Reads what goes on around the job, applies the rules for a whole job, and notes the plan in the incident. */
 export async function restrain(
   update: IncidentUpdate,
-  verdict: Troubled,
+  verdict: Unhealthy,
   effective: EffectivePolicy,
   message: Message,
   context: Context,
@@ -27,7 +27,7 @@ export async function restrain(
   status.effects = effectsOf(candidate);
   if (!plan) return candidate;
 
-  // Trouble that has not lasted long enough to be reported is not worth these reads.
+  // A problem that has not lasted long enough to be reported is not worth these reads.
   const matters = now >= Math.min(verdict.reportAt, plan.at);
   const enforces = effective.mode === "enforce";
   const { maxHold } = context.installation.policy.outage;
@@ -77,7 +77,7 @@ function effectsOf({ effects, since }: Candidate): Status["effects"] {
   });
 }
 
-/** These causes need no live kubelet: the pod is over, or the silent node is itself the trouble. */
+/** These causes need no live kubelet: the pod is over, or the silent node is itself the problem. */
 const NEEDS_NO_KUBELET = ["NodeLost", "StuckTerminating", "PodRejected"];
 
 async function kubeletOf({ cause, pods }: Finding, enforces: boolean, context: Context) {
@@ -87,7 +87,7 @@ async function kubeletOf({ cause, pods }: Finding, enforces: boolean, context: C
   return { name, node, renewedAt };
 }
 
-async function outageOf({ incident, status, now }: IncidentUpdate, { finding }: Troubled, context: Context) {
+async function outageOf({ incident, status, now }: IncidentUpdate, { finding }: Unhealthy, context: Context) {
   const { outage } = context.installation.policy;
   if (outage.maxHold === 0 || !status.subject) return undefined;
   const { namespace, uid } = incident.job;

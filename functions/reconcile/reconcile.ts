@@ -2,7 +2,7 @@ import { eventsNeeded } from "../../shared/classifier/detectors/index.ts";
 import { confirmedStall } from "../../shared/classifier/detectors/progress.ts";
 import { type Incident, newIncident, readIncident } from "../../shared/incident/incident.ts";
 import { isOpen } from "../../shared/incident/schema.ts";
-import { stateOf } from "../../shared/kinds/workload.ts";
+import { stateOf } from "../../shared/kinds/job-tree.ts";
 import { readOwnerChain, readSnapshot } from "../../shared/kubernetes/api/read-snapshot.ts";
 import { effectivePolicy } from "../../shared/policy/effective.ts";
 import { publishedLabels } from "../../shared/policy/settings.ts";
@@ -48,7 +48,7 @@ export async function reconcile(change: Message, context: Context): Promise<void
   if (effective.mode === "off" && !stored) return;
   const { memory, plan } = update.status;
   const due = plan !== undefined && (plan.at ?? update.now) <= update.now;
-  const snapshot = await readSnapshot(cluster, ownerChain, (workload) => eventsNeeded(workload, memory, change, due));
+  const snapshot = await readSnapshot(cluster, ownerChain, (tree) => eventsNeeded(tree, memory, change, due));
   const state = stateOf(snapshot);
 
   update.status.labels = publishedLabels(installation.policy, [job, ...parents]);
@@ -86,7 +86,7 @@ export async function reconcile(change: Message, context: Context): Promise<void
 
 /**
  * Somebody tries `unstick run` against a cluster that has an installation. Were it to mark the incident as observed, the
- * other would confirm the trouble again, and again, and never act.
+ * other would confirm the problem again, and again, and never act.
  */
 function isEnforcedElsewhere({ status }: Incident, { installation, now }: Context): boolean {
   return (

@@ -11,7 +11,7 @@ const SPANS = [10 * MINUTE, 3 * HOUR, 2 * DAY, 32 * DAY];
 /** A run whose tasks have all been sound for this long is news again. */
 const RUN_SPAN = 6 * HOUR;
 
-/** Notes whether this trouble has been told of before: of a CronJob's or a wrapper's earlier run, or of another task. */
+/** Notes whether this problem has been told of before: of a CronJob's or a wrapper's earlier run, or of another task. */
 export async function countRepeats(
   update: IncidentUpdate,
   { cause, engine }: Finding,

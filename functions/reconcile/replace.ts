@@ -1,7 +1,7 @@
 import { createEvent } from "../../events/envelope.ts";
 import type { Plan } from "../../shared/classifier/classify.ts";
 import type { Finding } from "../../shared/classifier/finding.ts";
-import type { Workload } from "../../shared/kinds/workload.ts";
+import type { JobTree } from "../../shared/kinds/job-tree.ts";
 import type { Pod } from "../../shared/kubernetes/objects/pod.ts";
 import { PODS } from "../../shared/kubernetes/objects/resource.ts";
 import { MINUTE, SECOND } from "../../shared/runtime/duration.ts";
@@ -17,7 +17,7 @@ const CLAIM_TIMEOUT = RECONCILE_TIMEOUT + MINUTE;
 /** Claims the pod in the incident, deletes exactly the version that was judged, and then counts it. */
 export async function replacePod(
   update: IncidentUpdate,
-  workload: Workload,
+  tree: JobTree,
   finding: Finding,
   { pod, graceSeconds }: Extract<Plan, { action: "replace" }>,
   context: Context,
@@ -27,12 +27,12 @@ export async function replacePod(
   // Another invocation may be about to delete another pod. One at a time keeps the job's own limit safe.
   if (status.claim && status.claim.replacement.uid !== uid) return update.finish(now + 10 * SECOND);
 
-  if (!(await survives(workload, pod, context))) return update.finish(now + 2 * SECOND);
+  if (!(await survives(tree, pod, context))) return update.finish(now + 2 * SECOND);
 
-  const { job } = workload;
+  const { job } = tree;
   const { replica } = job.kind.replicaOf(pod);
   const replacements = status.memory.replacements.filter((earlier) => earlier.replica === replica).length + 1;
-  const data = { ...update.troubleOf(finding), replacements };
+  const data = { ...update.problemOf(finding), replacements };
   const event = createEvent("dev.unstick.pod.replaced.v1", `${uid}.replaced`, now, data);
   status.claim = { replacement: { uid, name, replica, node: pod.node, at: now }, version, event };
   await update.checkpoint();
@@ -47,10 +47,10 @@ export async function replacePod(
 }
 
 /** Whether the job can still afford the deletion. No precondition on a pod can say that its job has not changed. */
-async function survives(workload: Workload, pod: Pod, { cluster, installation }: Context): Promise<boolean> {
+async function survives(tree: JobTree, pod: Pod, { cluster, installation }: Context): Promise<boolean> {
   if (pod.meta.deletedAt !== undefined) return true;
-  const { job, parts } = await stillActive(cluster, workload, installation.policy);
-  const uncounted = workload.pods.filter(({ meta }) => meta.deletedAt !== undefined).length;
+  const { job, parts } = await stillActive(cluster, tree, installation.policy);
+  const uncounted = tree.pods.filter(({ meta }) => meta.deletedAt !== undefined).length;
   return job.canDelete(pod, uncounted, parts).safe;
 }
 

@@ -1,5 +1,5 @@
 import { createEvent } from "../../events/envelope.ts";
-import type { Plan, Troubled } from "../../shared/classifier/classify.ts";
+import type { Plan, Unhealthy } from "../../shared/classifier/classify.ts";
 import type { Finding } from "../../shared/classifier/finding.ts";
 import { tooFewCrashes } from "../../shared/classifier/rules/crashes.ts";
 import type { Settings } from "../../shared/policy/settings.ts";
@@ -7,7 +7,7 @@ import { MINUTE } from "../../shared/runtime/duration.ts";
 import { isoOf } from "../../shared/runtime/instant.ts";
 import type { Context } from "./context.ts";
 import type { IncidentUpdate } from "./incident-update.ts";
-import { warnOfCrashes, warnOfTrouble } from "./kube-events.ts";
+import { warnOfCrashes, warnOfProblem } from "./kube-events.ts";
 import { countRepeats } from "./repeats.ts";
 
 /** Publishes job.stuck once for each cause in an episode. */
@@ -24,7 +24,7 @@ export async function report(
     await countRepeats(update, finding, context);
     const heldBy = plan?.heldBy ? [`no action yet: ${plan.heldBy}`] : [];
     const data = {
-      ...update.troubleOf({ ...finding, evidence: [...finding.evidence, ...heldBy] }),
+      ...update.problemOf({ ...finding, evidence: [...finding.evidence, ...heldBy] }),
       plan: plan?.at === undefined ? undefined : { action: plan.action, at: isoOf(plan.at) },
     };
     if (!update.isRepeat)
@@ -58,13 +58,13 @@ export async function warnOwner(
   const periodOf = (time: number) => Math.max(0, Math.floor((time - finding.since) / RENEW_EVENT));
   const id = update.idOf([about, before, periodOf(now)].join("."));
   if (update.isFirst(warning) || (renews && periodOf(now) > periodOf(checkedBefore)))
-    await warnOfTrouble(context, incident.job, id, finding, status, settings);
+    await warnOfProblem(context, incident.job, id, finding, status, settings);
 }
 
 /** A crash loop is acted on soon after it is reported. Its owner gets this earlier warning, in time to hold the job. */
 export async function warnOfCounting(
   update: IncidentUpdate,
-  { candidate, finding }: Troubled,
+  { candidate, finding }: Unhealthy,
   settings: Settings,
   context: Context,
 ): Promise<void> {
@@ -79,7 +79,7 @@ export function reportWouldHave(update: IncidentUpdate, finding: Finding, action
   const { status, now } = update;
   if (!update.isFirst(`would-${action}`)) return;
   if (status.wouldHave?.action !== "fail") status.wouldHave = { action, at: now, cause: finding.cause };
-  const data = { ...update.troubleOf(finding), wouldHave: action };
+  const data = { ...update.problemOf(finding), wouldHave: action };
   update.enqueueEvent(createEvent("dev.unstick.job.stuck.v1", update.idOf(`would-${action}`), now, data));
   update.record("wouldAct", finding, action);
 }

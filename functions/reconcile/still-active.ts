@@ -1,5 +1,5 @@
+import { type JobTree, stateOf } from "../../shared/kinds/job-tree.ts";
 import type { Declarations } from "../../shared/kinds/registry.ts";
-import { stateOf, type Workload } from "../../shared/kinds/workload.ts";
 import { ApiError, type Cluster } from "../../shared/kubernetes/api/cluster.ts";
 import { readOwnerChain, readParts } from "../../shared/kubernetes/api/read-snapshot.ts";
 
@@ -9,9 +9,9 @@ import { readOwnerChain, readParts } from "../../shared/kubernetes/api/read-snap
  */
 export async function stillActive(
   cluster: Cluster,
-  { job: known, parts }: Workload,
+  { job: known, parts }: JobTree,
   policy: Declarations,
-): Promise<Pick<Workload, "job" | "parts">> {
+): Promise<Pick<JobTree, "job" | "parts">> {
   const { ref, kind } = known;
   if (kind.origin === "inferred") return { job: known, parts };
   const job = (await readOwnerChain(cluster, ref, policy))?.job;

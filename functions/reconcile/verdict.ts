@@ -1,5 +1,5 @@
 import type { Change } from "../../events/change.ts";
-import type { Troubled, Verdict } from "../../shared/classifier/classify.ts";
+import type { Unhealthy, Verdict } from "../../shared/classifier/classify.ts";
 import { classify } from "../../shared/classifier/classify.ts";
 import { vetoOf } from "../../shared/classifier/decide.ts";
 import { mergeActivity } from "../../shared/classifier/detectors/hangs.ts";
@@ -53,7 +53,7 @@ export async function verdictOn(
   return classify(await withEvents(context.cluster, snapshot, needed), memory, settings, now);
 }
 
-const isDue = ({ plan }: Troubled, now: number) => plan !== undefined && plan.at <= now;
+const isDue = ({ plan }: Unhealthy, now: number) => plan !== undefined && plan.at <= now;
 
 async function readNodeFacts(name: string, context: Context): Promise<NodeFacts> {
   const [node, incident] = await Promise.all([context.node(name), context.nodeIncident(name)]);

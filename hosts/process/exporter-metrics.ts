@@ -5,7 +5,7 @@ import { isOpen } from "../../shared/incident/schema.ts";
 import { qualifiedName } from "../../shared/kubernetes/objects/resource.ts";
 import { HOUR, SECOND } from "../../shared/runtime/duration.ts";
 
-/** Namespaces come and go, so the counter of one that has had no trouble for this long is dropped. */
+/** Namespaces come and go, so the counter of one that has had no problem for this long is dropped. */
 const KEEP_IDLE = HOUR;
 
 /**
@@ -22,11 +22,11 @@ export function exporterMetrics(
   const team = byNamespace ? ["namespace"] : [];
   const gauge = (name: string, help: string, ...labelNames: string[]) =>
     new Gauge({ name, help, labelNames, registers });
-  const incidents = gauge("unstick_open_incidents", "Jobs in trouble now.", "state", "cause", ...team);
-  const gpus = gauge("unstick_stuck_gpus", "GPUs that jobs in trouble hold now.", "state", "cause", ...team);
+  const incidents = gauge("unstick_open_incidents", "Jobs unhealthy now.", "state", "cause", ...team);
+  const gpus = gauge("unstick_stuck_gpus", "GPUs that jobs unhealthy hold now.", "state", "cause", ...team);
   const gpuSeconds = new Counter({
     name: "unstick_stuck_gpu_seconds_total",
-    help: "GPU time that jobs held while in trouble.",
+    help: "GPU time that jobs held while unhealthy.",
     labelNames: ["cause", ...team],
     registers,
   });

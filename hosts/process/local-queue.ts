@@ -42,7 +42,7 @@ export function localQueue({ handle, concurrency, retry, log }: LocalQueueOption
       } else
         log.error(
           "job" in event.data ? { job: event.data.job } : { node: event.data.node },
-          "gave up on a message; a job that stays in trouble is looked at again",
+          "gave up on a message; a job that stays unhealthy is looked at again",
         );
     }
   }

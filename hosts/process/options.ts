@@ -1,4 +1,4 @@
-import type { Shard } from "../../exporter/shard.ts";
+import type { Shard } from "../../exporter/watch/shard.ts";
 import type { KubeconfigChoice } from "../../shared/kubernetes/api/kubeconfig.ts";
 
 export interface Address {

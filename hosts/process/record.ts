@@ -1,6 +1,6 @@
 import { HEARTBEAT, type RecordingContent, STARTED } from "../../events/recording.ts";
-import { ListWatch, type WatchOptions } from "../../exporter/list-watch.ts";
-import { Watches } from "../../exporter/watches.ts";
+import { ListWatch, type WatchOptions } from "../../exporter/watch/list-watch.ts";
+import { Watches } from "../../exporter/watch/watches.ts";
 import manifest from "../../package.json" with { type: "json" };
 import { loadPolicy } from "../../shared/files/policy-file.ts";
 import { JOBS } from "../../shared/kinds/batch-job.ts";

@@ -1,6 +1,6 @@
-import { ListWatch, type Sink, type WatchOptions } from "../../exporter/list-watch.ts";
 import type { LiveExporter } from "../../exporter/live-exporter.ts";
-import { type Shard, shardTest } from "../../exporter/shard.ts";
+import { ListWatch, type Sink, type WatchOptions } from "../../exporter/watch/list-watch.ts";
+import { type Shard, shardTest } from "../../exporter/watch/shard.ts";
 import type { Courier } from "../../functions/notify/courier.ts";
 import { undeliveredIn } from "../../shared/incident/amend-undelivered.ts";
 import { UNDELIVERED_LABEL } from "../../shared/incident/undelivered.ts";

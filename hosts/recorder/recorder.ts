@@ -1,5 +1,5 @@
 import { OBSERVED, type RecordingContent } from "../../events/recording.ts";
-import type { Sink } from "../../exporter/list-watch.ts";
+import type { Sink } from "../../exporter/watch/list-watch.ts";
 import { inferredJobOf, ownerOfPod } from "../../shared/kinds/inferred.ts";
 import { kindOf } from "../../shared/kinds/registry.ts";
 import { parseKubeEvent } from "../../shared/kubernetes/objects/kube-event.ts";

@@ -1,7 +1,7 @@
 import { OUTPUT, type RecordingContent, SAMPLED } from "../../events/recording.ts";
 import { Exporter } from "../../exporter/exporter.ts";
-import { Rounds, type RoundsOptions } from "../../exporter/hangs/rounds.ts";
-import type { Sink } from "../../exporter/list-watch.ts";
+import { Rounds, type RoundsOptions } from "../../exporter/observe/hangs/rounds.ts";
+import type { Sink } from "../../exporter/watch/list-watch.ts";
 import { paceOf } from "../../shared/classifier/hangs/times.ts";
 import { EVENTS, NODES, type Resource } from "../../shared/kubernetes/objects/resource.ts";
 import type { Policy } from "../../shared/policy/schema.ts";

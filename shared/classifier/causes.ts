@@ -5,7 +5,7 @@ export type Action = (typeof ACTIONS)[number];
 
 export interface Response {
   action: Action;
-  /** From when unstick first saw the trouble until it acts. */
+  /** From when unstick first saw the problem until it acts. */
   grace: number;
   reportAfter: number;
 }
@@ -23,7 +23,7 @@ export const CLASSES = {
 } as const satisfies Record<string, Response>;
 export type CauseClass = keyof typeof CLASSES;
 
-/** No error shows, so the objects themselves say when the trouble began. */
+/** No error shows, so the objects themselves say when the problem began. */
 export const isWaitClass = (name: string) => name === "waiting" || name === "stalled";
 
 interface CauseInfo extends Partial<Response> {

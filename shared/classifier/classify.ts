@@ -26,8 +26,8 @@ export type Plan = { at: number; grace: number } & (
   | { action: "replace"; pod: Pod; graceSeconds: 0 | undefined }
 );
 
-export interface Troubled {
-  is: "troubled";
+export interface Unhealthy {
+  is: "unhealthy";
   memory: Memory;
   /** The most urgent of the job's symptoms. */
   candidate: Candidate;
@@ -44,7 +44,7 @@ export interface Troubled {
   changesAt: number;
 }
 
-export type Verdict = { is: "healthy"; memory: Memory } | Troubled;
+export type Verdict = { is: "healthy"; memory: Memory } | Unhealthy;
 
 /** Detects, tracks and decides. Pure: the same snapshot, memory, settings and time give the same verdict. */
 export function classify(snapshot: Snapshot, earlier: Memory, settings: Settings, now: number): Verdict {
@@ -74,7 +74,7 @@ export function classify(snapshot: Snapshot, earlier: Memory, settings: Settings
   ]);
   const symptoms = candidates.map(({ symptom }) => symptom);
   return {
-    is: "troubled",
+    is: "unhealthy",
     memory,
     candidate,
     symptoms,

@@ -1,4 +1,4 @@
-import type { Workload } from "../kinds/workload.ts";
+import type { JobTree } from "../kinds/job-tree.ts";
 import type { KubeEvent } from "../kubernetes/objects/kube-event.ts";
 import type { Node } from "../kubernetes/objects/node.ts";
 import type { Settings } from "../policy/settings.ts";
@@ -6,7 +6,7 @@ import type { Memory, Track } from "./memory.ts";
 import type { AutoscalerWord } from "./nodes/autoscalers.ts";
 
 /** All that has been read about one job. */
-export interface Snapshot extends Workload {
+export interface Snapshot extends JobTree {
   /** By the UID of their object. An object without an entry is one whose Events were not read. */
   events: Map<string, KubeEvent[]>;
   /** The nodes of its foremost culprits, by name, once they matter. */

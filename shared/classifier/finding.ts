@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { type Culprit, culpritSchema, engineSchema } from "../../events/published.ts";
 import { describeEngine, engineOf } from "../kinds/engines.ts";
-import type { Workload } from "../kinds/workload.ts";
+import type { JobTree } from "../kinds/job-tree.ts";
 import { nameProgram } from "../kubernetes/objects/privacy.ts";
 import { formatDuration } from "../runtime/duration.ts";
 import { groupBy } from "../runtime/group-by.ts";
@@ -12,7 +12,7 @@ import { onSuspectNode } from "./rules/nodes.ts";
 import type { Candidate } from "./rules/rule.ts";
 import type { Symptom } from "./symptom.ts";
 
-/** A job's most urgent trouble, in words for people. All of it but `program` is fit to leave the cluster. */
+/** A job's most urgent problem, in words for people. All of it but `program` is fit to leave the cluster. */
 export const findingSchema = z.object({
   cause: causeSchema,
   class: z.string(),
@@ -81,7 +81,7 @@ export function findingOf(foremost: Candidate, all: Symptom[], gpus: number): Fi
 }
 
 /** People know a task by its engine's names for it, and not by its pod's. */
-export function withEngine(finding: Finding, { job, pods }: Workload): Finding {
+export function withEngine(finding: Finding, { job, pods }: JobTree): Finding {
   const pod = pods.find(({ meta }) => meta.name === finding.pods[0]?.name) ?? pods[0];
   const engine = engineOf({ ...job.meta.labels, ...pod?.meta.labels });
   return engine ? { ...finding, engine, message: `${describeEngine(engine)}: ${finding.message}` } : finding;

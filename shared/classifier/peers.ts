@@ -14,7 +14,7 @@ export interface Peers {
   blameNode: boolean;
   /** It would be so if the peers that are still starting elsewhere, with no error, got through. */
   undecided: boolean;
-  /** Some of those that started share a node with each stuck pod, so it is the pod's own trouble and not the node's. */
+  /** Some of those that started share a node with each stuck pod, so it is the pod's own problem and not the node's. */
   onSameNode: boolean;
 }
 
@@ -36,7 +36,7 @@ export function comparePeers(facts: Facts, symptoms: Symptom[]): (symptom: Sympt
     (pod) => job.kind.replicaOf(pod).role,
   );
 
-  const troubled = podsOf(symptoms.filter(({ cause }) => !isWaitClass(CAUSES[cause].class)));
+  const unhealthy = podsOf(symptoms.filter(({ cause }) => !isWaitClass(CAUSES[cause].class)));
   const results = new Map<string, Peers>();
   for (const [key, group] of groups) {
     const [first] = group;
@@ -59,7 +59,7 @@ export function comparePeers(facts: Facts, symptoms: Symptom[]): (symptom: Sympt
         (step === "pull" || step === "container") &&
         peer.node &&
         !nodes.has(peer.node) &&
-        !troubled.has(peer) &&
+        !unhealthy.has(peer) &&
         !podHasStarted(peer),
     ).length;
     const blameNode = outweigh(started);

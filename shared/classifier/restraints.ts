@@ -32,7 +32,7 @@ export interface Surroundings {
   /** When the outage began that this job is part of. */
   outageSince: number | undefined;
   maxOutageHold: number;
-  /** Its like succeeded steadily until its trouble began, and none has since. */
+  /** Its like succeeded steadily until its problem began, and none has since. */
   awaitsContrast: boolean;
   messageIsOld: boolean;
   hangIsUnconfirmed: boolean;
@@ -47,7 +47,7 @@ export interface JobFacts extends Surroundings {
   now: number;
 }
 
-/** Carries the restraints forward. `since` is when the job's trouble began. */
+/** Carries the restraints forward. `since` is when the job's problem began. */
 export function trackRestraints(earlier: Restraints, around: Surroundings, since: number, now: number): JobFacts {
   const { hold, paused, resumedAt = 0, maxOutageHold } = around;
   const outageSince = around.outageSince && Math.min(around.outageSince, earlier.outageSince ?? now);

@@ -1,5 +1,5 @@
 import type { GonePod } from "../../events/change.ts";
-import type { Workload } from "../kinds/workload.ts";
+import type { JobTree } from "../kinds/job-tree.ts";
 import { restartsOf } from "../kubernetes/objects/pod-facts.ts";
 import { DAY } from "../runtime/duration.ts";
 import { MAX_POD_RETRIES, type Memory, type PodRetries } from "./memory.ts";
@@ -13,7 +13,7 @@ export interface ReportedHistory {
 /** Adds what the job's pods, present and gone, count towards its retries. Hearing the same again adds nothing. */
 export function countRetries(
   memory: Memory,
-  { job, pods }: Workload,
+  { job, pods }: JobTree,
   reported: ReportedHistory,
   counting: boolean,
   now: number,

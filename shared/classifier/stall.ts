@@ -1,6 +1,6 @@
 import type { Expectation, Job, Kind } from "../kinds/job.ts";
+import type { JobTree } from "../kinds/job-tree.ts";
 import { kindOf } from "../kinds/registry.ts";
-import type { Workload } from "../kinds/workload.ts";
 import type { Pod } from "../kubernetes/objects/pod.ts";
 import { isLive, podHasStarted } from "../kubernetes/objects/pod-facts.ts";
 import { groupBy } from "../runtime/group-by.ts";
@@ -131,7 +131,7 @@ function shortfallOf(owner: Counts, isJob: boolean, gatesBlock: boolean): string
 }
 
 /** Counts a job as it was read. */
-export function countsOf({ job, parts, pods, child }: Workload): JobCounts {
+export function countsOf({ job, parts, pods, child }: JobTree): JobCounts {
   const byOwner = groupBy([...parts, ...(child ? [child] : [])], ({ meta }) => meta.owner?.uid ?? "");
   const ownerUids = new Set(parts.map(({ meta }) => meta.uid));
   // A Spark driver owns its executors.

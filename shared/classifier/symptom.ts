@@ -1,5 +1,5 @@
 import type { Culprit } from "../../events/published.ts";
-import type { Workload } from "../kinds/workload.ts";
+import type { JobTree } from "../kinds/job-tree.ts";
 import type { Container, Pod } from "../kubernetes/objects/pod.ts";
 import type { Cause } from "./causes.ts";
 import type { Track } from "./memory.ts";
@@ -94,7 +94,7 @@ export const ofType = <Type extends Symptom["type"]>(symptoms: Symptom[], type: 
 
 export const podsOf = (symptoms: Symptom[]) => new Set(symptoms.flatMap((symptom) => podOf(symptom) ?? []));
 
-export function aboutPod({ job }: Workload, pod: Pod, container?: Container) {
+export function aboutPod({ job }: JobTree, pod: Pod, container?: Container) {
   const { role } = job.kind.replicaOf(pod);
   const culprit: Culprit = { name: pod.meta.name, node: pod.node, role, container: container?.name };
   const key = container ? `${pod.meta.uid}/${container.name}` : pod.meta.uid;

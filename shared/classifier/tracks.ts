@@ -34,7 +34,7 @@ export function track(symptom: Symptom, { tracks, memory, now }: Facts): Track {
       ? undefined
       : ((known?.cause === cause || step === "crash" ? known?.confirmedAt : undefined) ?? now),
     seenAt: now,
-    // A wait that follows other trouble has only just begun, however old its pod is.
+    // A wait that follows other problem has only just begun, however old its pod is.
     onset: sameStep && !watchedSince ? sameStep.onset : hasHistory ? undefined : onsetOf(symptom),
     churn: symptom.type === "startError" ? symptom.churn : undefined,
     streak: crash?.streak,

@@ -46,7 +46,7 @@ const NODE_COLUMNS = [
 
 export const incidentCrd = () =>
   crdOf(INCIDENTS, "Namespaced", "ji", COLUMNS, {
-    description: "What unstick has seen of one troubled job, and what it has done about it.",
+    description: "What unstick has seen of one unhealthy job, and what it has done about it.",
     properties: { spec: outline(specSchema), status: outline(statusSchema) },
   });
 

@@ -20,7 +20,7 @@ export const LABELS = {
   subject: "unstick.dev/subject",
   namespace: "unstick.dev/namespace",
   until: "unstick.dev/until",
-  /** For a CronJob's run: the CronJob's UID, when its trouble was told of, and its cause and repeats. */
+  /** For a CronJob's run: the CronJob's UID, when its problem was told of, and its cause and repeats. */
   runOf: "unstick.dev/run-of",
   runAt: "unstick.dev/run-at",
   runCause: "unstick.dev/run-cause",
@@ -83,7 +83,7 @@ export async function saveIncident(cluster: Cluster, incident: Incident): Promis
   const { job, status, stored } = incident;
   const target = targetOf(job);
   const open = isOpen(status.state);
-  const trouble = status.subject && (open || status.failedBy === "unstick") ? status.finding : undefined;
+  const problem = status.subject && (open || status.failedBy === "unstick") ? status.finding : undefined;
   const metadata = {
     name: target.name,
     namespace: job.namespace,
@@ -99,15 +99,15 @@ export async function saveIncident(cluster: Cluster, incident: Incident): Promis
         [LABELS.runAt]: secondsOf(status.run.at),
         [LABELS.runCause]: `${status.run.cause}.${status.run.repeats}`,
       }),
-      ...(trouble && {
-        [LABELS.cause]: trouble.cause,
+      ...(problem && {
+        [LABELS.cause]: problem.cause,
         [LABELS.scope]: status.scope ?? "",
         [LABELS.subject]: status.subject,
         [LABELS.namespace]: job.namespace,
         [LABELS.until]: open ? NO_END : secondsOf(status.closedAt ?? 0),
       }),
     },
-    annotations: trouble && { [SINCE]: isoOf(trouble.since) },
+    annotations: problem && { [SINCE]: isoOf(problem.since) },
   };
   const { apiVersion, kind } = INCIDENTS;
   const body = { apiVersion, kind, metadata, spec: { job }, status: z.encode(statusSchema, status) };
@@ -119,7 +119,7 @@ export async function deleteIncident(cluster: Cluster, { job, stored }: Incident
   if (stored) await cluster.write({ verb: "delete", target: targetOf(job), ...stored });
 }
 
-/** The runs of a CronJob, or the like, whose trouble was told of after a time. */
+/** The runs of a CronJob, or the like, whose problem was told of after a time. */
 export async function readRuns(cluster: Cluster, namespace: string, of: string, after: number, limit?: number) {
   const labels = [`${LABELS.runOf}=${of}`, `${LABELS.runAt}>${secondsOf(after)}`];
   return cluster.list(INCIDENTS, { namespace, labels, limit, metadataOnly: true }, (object) => {

@@ -1,4 +1,4 @@
-import { PULL, type RelatedIncident } from "../classifier/outage.ts";
+import { PULL, type RelatedIncident } from "../classifier/outages/burst.ts";
 import type { Cluster } from "../kubernetes/api/cluster.ts";
 import { type Meta, parseMeta } from "../kubernetes/objects/meta.ts";
 import { INCIDENTS } from "../kubernetes/objects/resource.ts";
@@ -6,8 +6,8 @@ import type { Policy } from "../policy/schema.ts";
 import { digest } from "../runtime/digest.ts";
 import { LABELS, SINCE, secondsOf } from "./incident.ts";
 
-/** What an incident's metadata says of trouble that other jobs may share. */
-export interface SharedTrouble extends RelatedIncident {
+/** What an incident's metadata says of problem that other jobs may share. */
+export interface SharedProblem extends RelatedIncident {
   jobUid: string;
   cause: string;
   scope: string;
@@ -15,7 +15,7 @@ export interface SharedTrouble extends RelatedIncident {
 
 export const scopeLabel = (scope: string) => scope && `${scope.startsWith(PULL) ? PULL : ""}${digest(scope, 16)}`;
 
-export function sharedTroubleOf({ namespace, labels, annotations, createdAt }: Meta): SharedTrouble | undefined {
+export function sharedProblemOf({ namespace, labels, annotations, createdAt }: Meta): SharedProblem | undefined {
   const { [LABELS.cause]: cause, [LABELS.subject]: subject, [LABELS.scope]: scope = "" } = labels;
   if (!cause || !subject) return undefined;
   const since = Date.parse(annotations[SINCE] ?? "") || createdAt;
@@ -29,16 +29,16 @@ export function sharedTroubleOf({ namespace, labels, annotations, createdAt }: M
  */
 export async function readRelatedIncidents(
   cluster: Cluster,
-  { cause, scope, subject, namespace }: Omit<SharedTrouble, "jobUid" | "since">,
+  { cause, scope, subject, namespace }: Omit<SharedProblem, "jobUid" | "since">,
   outage: Policy["outage"],
   now: number,
-): Promise<SharedTrouble[]> {
+): Promise<SharedProblem[]> {
   const list = async (limit: number, ...more: string[]) => {
     const recent = `${LABELS.until}>${secondsOf(now - outage.window)}`;
     const labels = [`${LABELS.cause}=${cause}`, recent, ...more];
     const found = await cluster.list(INCIDENTS, { labels, limit, metadataOnly: true, cached: true }, parseMeta);
     // An earlier release wrote no scope.
-    return found.flatMap((meta) => ((meta.labels[LABELS.scope] ?? scope) === scope && sharedTroubleOf(meta)) || []);
+    return found.flatMap((meta) => ((meta.labels[LABELS.scope] ?? scope) === scope && sharedProblemOf(meta)) || []);
   };
   const otherSubject = `${LABELS.subject}!=${subject}`;
   const otherNamespace = `${LABELS.namespace}!=${namespace}`;

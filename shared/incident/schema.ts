@@ -29,10 +29,10 @@ export const statusSchema = z.object({
     .enum(["Suspect", "Stuck", "Recovered", "Ended", "Failed", "Counting"])
     .describe("Suspect is not reported yet. Ended was suspended, deleted or opted out. Counting only keeps retries."),
   mode: z.enum(["observe", "enforce"]).describe("The job's mode at the last check."),
-  finding: findingSchema.optional().describe("The foremost trouble: cause, message, hint, evidence, pods and GPUs."),
+  finding: findingSchema.optional().describe("The foremost problem: cause, message, hint, evidence, pods and GPUs."),
   reported: findingSchema
     .optional()
-    .describe("What was last reported, while something lesser is the foremost trouble."),
+    .describe("What was last reported, while something lesser is the foremost problem."),
   plan: z
     .object({
       action,
@@ -56,11 +56,11 @@ export const statusSchema = z.object({
     .describe("How long each cause lasted that would have failed the job while it was only observed."),
   failedBy: z.enum(["unstick", "owner"]).optional().describe("Who failed the job."),
   outcome: outcomeSchema.optional().describe("Why the job stopped being stuck."),
-  firstSeenAt: instant.describe("When unstick first saw trouble."),
+  firstSeenAt: instant.describe("When unstick first saw problem."),
   checkedAt: instant.describe("When unstick last looked."),
   nextCheckAt: instant.describe("When the exporter asks for the next look."),
-  closedAt: instant.optional().describe("When the trouble ended. Retention runs from here."),
-  gpuSeconds: z.number().describe("GPU time that the job held while in trouble."),
+  closedAt: instant.optional().describe("When the problem ended. Retention runs from here."),
+  gpuSeconds: z.number().describe("GPU time that the job held while unhealthy."),
   history: z.array(entrySchema).describe("The first and the latest things that happened."),
   output: z
     .object({
@@ -77,8 +77,8 @@ export const statusSchema = z.object({
   run: z
     .object({ of: z.string(), at: instant, cause: causeSchema, repeats: z.int(), followsTask: z.boolean().optional() })
     .optional()
-    .describe("For a run of a CronJob, an AppWrapper or an engine: how many just before it had the same trouble."),
-  episode: z.int().describe("How many spells of trouble have ended. It keeps the ids of their events apart."),
+    .describe("For a run of a CronJob, an AppWrapper or an engine: how many just before it had the same problem."),
+  episode: z.int().describe("How many spells of problem have ended. It keeps the ids of their events apart."),
   said: z.array(z.string()).describe("What has been reported in this episode."),
   memory: memorySchema.describe("Symptoms followed, retries counted and pods replaced."),
   restraints: restraintsSchema.describe("What has held actions back."),

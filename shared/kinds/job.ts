@@ -42,7 +42,7 @@ export interface Expectation {
   completions?: number;
   /** Objects that should be inside it now. */
   parts?: number;
-  /** A wait that it declares: a queue, a lock, an approval. That is no trouble. */
+  /** A wait that it declares: a queue, a lock, an approval. That is no problem. */
   waitsFor?: string;
   /** Its queue holds it for as long as it has no pod. */
   queued?: boolean;

@@ -26,7 +26,7 @@ const response = z.strictObject({
     .enum(ACTIONS)
     .optional()
     .describe("forceDelete is for StuckTerminating alone, and free for PodsOutliveJob."),
-  grace: duration.optional().describe("From when unstick first sees the trouble until it acts."),
+  grace: duration.optional().describe("From when unstick first sees the problem until it acts."),
   reportAfter: duration
     .optional()
     .describe("Until job.stuck is published. At most half the grace, if there is an action."),

@@ -1,16 +1,16 @@
 import type { JobRef } from "../../events/envelope.ts";
-import type { Troubled } from "../../shared/classifier/classify.ts";
+import type { Unhealthy } from "../../shared/classifier/classify.ts";
 import { classify, type Verdict } from "../../shared/classifier/classify.ts";
 import { vetoOf } from "../../shared/classifier/decide.ts";
 import { trackProgress } from "../../shared/classifier/detectors/progress.ts";
 import type { Snapshot } from "../../shared/classifier/facts.ts";
 import type { Finding } from "../../shared/classifier/finding.ts";
 import { type Memory, NO_MEMORY } from "../../shared/classifier/memory.ts";
-import { commonGround, outageStart } from "../../shared/classifier/outage.ts";
+import { failureKeyOf, outageStart } from "../../shared/classifier/outages/burst.ts";
 import { eventsUnread } from "../../shared/classifier/rules/events.ts";
 import type { Candidate } from "../../shared/classifier/rules/rule.ts";
 import type { JobState } from "../../shared/kinds/job.ts";
-import { stateOf } from "../../shared/kinds/workload.ts";
+import { stateOf } from "../../shared/kinds/job-tree.ts";
 import { readNamespace } from "../../shared/kubernetes/api/read-snapshot.ts";
 import { hasEnded } from "../../shared/kubernetes/objects/pod-facts.ts";
 import { type EffectivePolicy, effectivePolicy } from "../../shared/policy/effective.ts";
@@ -19,22 +19,22 @@ import type { Settings } from "../../shared/policy/settings.ts";
 import { formatDuration } from "../../shared/runtime/duration.ts";
 import { groupBy } from "../../shared/runtime/group-by.ts";
 import type { Inventory } from "./inventory.ts";
+import { jobTreesOf, type SeenJobTree } from "./job-trees.ts";
 import { beganAt, stalledSince } from "./onset.ts";
 import type { SuspectNode } from "./suspect-node.ts";
-import { type SeenWorkload, workloadsOf } from "./workloads.ts";
 
 /** What enforce mode would do. `unknown` is for a job of which only the pods were seen. */
 export type ExpectedAction =
   | { action: "fail" | "replace"; grace: number; heldBy: string | undefined }
   | { action: "report" | "wait" | "unknown"; why?: string };
 
-export interface Trouble {
-  /** As an incident would be: Suspect until the trouble has lasted long enough to be reported. */
+export interface Problem {
+  /** As an incident would be: Suspect until the problem has lasted long enough to be reported. */
   state: "Stuck" | "Suspect";
   /** When it counts as stuck. Infinite while there is too little evidence. */
   reportAt: number;
   finding: Finding;
-  ground: ReturnType<typeof commonGround>;
+  ground: ReturnType<typeof failureKeyOf>;
   effects: Candidate["effects"];
   expected: ExpectedAction;
 }
@@ -44,7 +44,7 @@ export interface Assessment {
   state: JobState;
   optedOut: boolean;
   unseenKind: string | undefined;
-  trouble: Trouble | undefined;
+  problem: Problem | undefined;
   /** Where its pods are. */
   nodes: string[];
 }
@@ -59,8 +59,8 @@ export async function assess(
   const installation = { cluster: "", home: "", policy, enforce: true };
   const assessments: Assessment[] = [];
   const nodeFacts = nodeFactsOf(inventory, suspects);
-  for await (const workload of workloadsOf(inventory)) {
-    const { job, parents } = workload;
+  for await (const tree of jobTreesOf(inventory)) {
+    const { job, parents } = tree;
     const { namespace } = job.ref;
     const effective = effectivePolicy(
       installation,
@@ -68,17 +68,17 @@ export async function assess(
       parents,
       (await readNamespace(cluster, namespace))?.labels ?? {},
     );
-    const state = stateOf(workload);
+    const state = stateOf(tree);
     const optedOut = effective.mode === "off";
-    let trouble: Trouble | undefined;
+    let problem: Problem | undefined;
     if (state.is === "active" && !optedOut) {
       const memory = { ...NO_MEMORY, activity: inventory.quiet?.get(job.ref.uid) };
-      const verdict = classifyFromOnsets({ ...workload, ...nodeFacts }, memory, effective.settings, now);
-      if (verdict.is === "troubled") trouble = troubleOf(verdict, workload, effective, now);
+      const verdict = classifyFromOnsets({ ...tree, ...nodeFacts }, memory, effective.settings, now);
+      if (verdict.is === "unhealthy") problem = problemOf(verdict, tree, effective, now);
     }
-    const unseenKind = workload.unseenOwner?.kind;
-    const nodes = [...new Set(workload.pods.flatMap((pod) => (pod.node && !hasEnded(pod) ? [pod.node] : [])))];
-    assessments.push({ job: job.ref, state, optedOut, unseenKind, trouble, nodes });
+    const unseenKind = tree.unseenOwner?.kind;
+    const nodes = [...new Set(tree.pods.flatMap((pod) => (pod.node && !hasEnded(pod) ? [pod.node] : [])))];
+    assessments.push({ job: job.ref, state, optedOut, unseenKind, problem, nodes });
   }
   holdForOutages(assessments, policy, now);
   return assessments;
@@ -108,21 +108,21 @@ function classifyFromOnsets(snapshot: Snapshot, memory: Memory, settings: Settin
   return classify(snapshot, { ...first.memory, tracks }, settings, now);
 }
 
-function troubleOf(verdict: Troubled, workload: SeenWorkload, effective: EffectivePolicy, now: number): Trouble {
+function problemOf(verdict: Unhealthy, tree: SeenJobTree, effective: EffectivePolicy, now: number): Problem {
   const { finding, candidate, reportAt } = verdict;
   return {
     state: reportAt <= now ? "Stuck" : "Suspect",
     reportAt,
     finding,
-    ground: commonGround(candidate),
+    ground: failureKeyOf(candidate),
     effects: candidate.effects,
-    expected: expectedActionOf(verdict, workload, effective, now),
+    expected: expectedActionOf(verdict, tree, effective, now),
   };
 }
 
 function expectedActionOf(
-  verdict: Troubled,
-  { unseenOwner }: SeenWorkload,
+  verdict: Unhealthy,
+  { unseenOwner }: SeenJobTree,
   { mode, annotated }: EffectivePolicy,
   now: number,
 ): ExpectedAction {
@@ -141,10 +141,10 @@ function expectedActionOf(
 
 function holdForOutages(assessments: Assessment[], { outage }: Policy, now: number): void {
   if (outage.maxHold === 0) return;
-  const troubled = assessments.flatMap(({ job: { namespace }, trouble }) =>
-    trouble?.ground ? [{ ...trouble, ...trouble.ground, namespace, since: trouble.finding.since }] : [],
+  const unhealthy = assessments.flatMap(({ job: { namespace }, problem }) =>
+    problem?.ground ? [{ ...problem, ...problem.ground, namespace, since: problem.finding.since }] : [],
   );
-  for (const related of groupBy(troubled, ({ finding, scope }) => `${finding.cause} ${scope}`).values()) {
+  for (const related of groupBy(unhealthy, ({ finding, scope }) => `${finding.cause} ${scope}`).values()) {
     related.sort((a, b) => a.since - b.since);
     const [newest, ...others] = related.toReversed();
     const began = newest && outageStart(newest, others, outage, now);

@@ -32,7 +32,7 @@ export function beganAt(symptom: Symptom, { pods, child, events }: Snapshot): nu
   }
 }
 
-/** Hours in the scheduler's queue, in an init container or at work are not hours of this trouble. */
+/** Hours in the scheduler's queue, in an init container or at work are not hours of this problem. */
 function lastProgress(pod: Pod, container: Container, ranStably: boolean | undefined): number {
   const run = latestRun(container);
   const worked = ranStably ?? (run?.ranMs ?? 0) > 0;

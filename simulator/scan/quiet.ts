@@ -12,7 +12,7 @@ import {
   runningPodOf,
   workOf,
 } from "../../shared/classifier/hangs/work.ts";
-import { stateOf } from "../../shared/kinds/workload.ts";
+import { stateOf } from "../../shared/kinds/job-tree.ts";
 import { isLive, runningSince } from "../../shared/kubernetes/objects/pod-facts.ts";
 import { effectivePolicy } from "../../shared/policy/effective.ts";
 import type { Policy } from "../../shared/policy/schema.ts";
@@ -20,7 +20,7 @@ import { messageOf } from "../../shared/runtime/errors.ts";
 import { isoOf } from "../../shared/runtime/instant.ts";
 import type { Readings } from "../../shared/signals/source.ts";
 import type { Inventory } from "./inventory.ts";
-import { workloadsOf } from "./workloads.ts";
+import { jobTreesOf } from "./job-trees.ts";
 
 /** A job all of whose pods run. */
 export interface RunningJob {
@@ -35,10 +35,10 @@ const JOBS_AT_ONCE = 4;
 /** Each with what the metrics say of its pods. */
 export async function runningJobs(inventory: Inventory, policy: Policy, readings: Readings): Promise<RunningJob[]> {
   const jobs: RunningJob[] = [];
-  for await (const workload of workloadsOf(inventory)) {
-    const { job, parents } = workload;
+  for await (const tree of jobTreesOf(inventory)) {
+    const { job, parents } = tree;
     const { settings } = effectivePolicy({ cluster: "", home: "", policy, enforce: true }, job, parents, {});
-    const running = runningPodsOf(workload, settings.sidecars);
+    const running = runningPodsOf(tree, settings.sidecars);
     if (!running || settings.hangAfter === 0) continue;
     const { namespace } = job.ref;
     const pods = running.pods.map((pod) => ({ pod, reading: readings.get(`${namespace}/${pod.name}`) ?? {} }));
@@ -49,10 +49,10 @@ export async function runningJobs(inventory: Inventory, policy: Policy, readings
 
 export const isWhollyMeasured = ({ pods }: RunningJob) => pods.every(isMeasured);
 
-function runningPodsOf(workload: Snapshot, sidecars: string[]) {
-  const live = workload.pods.filter(isLive);
+function runningPodsOf(tree: Snapshot, sidecars: string[]) {
+  const live = tree.pods.filter(isLive);
   const pods = live.flatMap((pod) => runningPodOf(pod, sidecars) ?? []);
-  const isAtWork = stateOf(workload).is === "active" && !workload.job.expects.waitsFor;
+  const isAtWork = stateOf(tree).is === "active" && !tree.job.expects.waitsFor;
   if (!isAtWork || pods.length === 0 || pods.length < live.length) return undefined;
   return { pods, since: live.reduce((last, pod) => Math.max(last, runningSince(pod) ?? 0), 0) };
 }

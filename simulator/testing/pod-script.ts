@@ -141,7 +141,7 @@ export class PodScript {
     return this;
   }
 
-  /** Trouble that shows only in Warning Events, one every `step` seconds. */
+  /** A problem that shows only in Warning Events, one every `step` seconds. */
   warns(reason: string, message: string, options: Span & { step?: number } = {}): this {
     const { from = 4, until = this.#scenario.forever, step = 60 } = options;
     this.waits(from - 1);

@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { ListWatch } from "../../exporter/list-watch.ts";
+import { ListWatch } from "../../exporter/watch/list-watch.ts";
 import { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
 import { connectByKubeconfig } from "../../shared/kubernetes/api/kubeconfig.ts";
 import { PODS } from "../../shared/kubernetes/objects/resource.ts";

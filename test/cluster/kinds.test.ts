@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it, vi } from "vitest";
+import { stateOf } from "../../shared/kinds/job-tree.ts";
 import { kindOf } from "../../shared/kinds/registry.ts";
-import { stateOf } from "../../shared/kinds/workload.ts";
 import { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
 import { connectByKubeconfig } from "../../shared/kubernetes/api/kubeconfig.ts";
 import { readParts } from "../../shared/kubernetes/api/read-snapshot.ts";

@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { Rounds } from "../../exporter/hangs/rounds.ts";
+import { Rounds } from "../../exporter/observe/hangs/rounds.ts";
 import { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
 import { silentLog } from "../../shared/runtime/log.ts";
 import { readLastLines } from "../../shared/signals/last-lines.ts";

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import fc from "fast-check";
 import { beforeEach, expect, it, onTestFinished, vi } from "vitest";
-import { ListWatch } from "../../exporter/list-watch.ts";
+import { ListWatch } from "../../exporter/watch/list-watch.ts";
 import { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
 import { EVENTS, PODS } from "../../shared/kubernetes/objects/resource.ts";
 import { silentLog } from "../../shared/runtime/log.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Tally } from "../../exporter/tally.ts";
+import { Tally } from "../../exporter/observe/outages/tally.ts";
 
 test("a tally keeps its counts when it forgets old keys, and still knows the recent ones", () => {
   const tally = new Tally();

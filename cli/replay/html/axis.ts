@@ -10,14 +10,14 @@ const MOST_TICKS = 8;
 /** In percent of the axis. */
 const CHARACTER_WIDTH = 0.9;
 
-/** The stretch of time that one job's chart shows: its trouble, and a little on either side. */
+/** The stretch of time that one job's chart shows: its problem, and a little on either side. */
 export class Axis {
   readonly from: number;
   readonly until: number;
   readonly #clock: Coverage["clock"];
 
   constructor({ entries }: JobTimeline, coverage: Coverage) {
-    const began = entries.reduce((at, { trouble }) => Math.min(at, Date.parse(trouble.since)), coverage.until);
+    const began = entries.reduce((at, { problem }) => Math.min(at, Date.parse(problem.since)), coverage.until);
     const last = entries.at(-1);
     const ended = !last || last.what === "stuck" ? coverage.until : last.at;
     // A verdict that came at once rests on what went before.

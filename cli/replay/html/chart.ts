@@ -12,17 +12,17 @@ const MOST_THIN = 500;
 
 const IDLE = "No work and no output";
 
-/** unstick's own lane, then the pods that it blamed, those with trouble, and the rest. */
+/** unstick's own lane, then the pods that it blamed, those with problem, and the rest. */
 export function chart(jobTimeline: JobTimeline, lanes: Lane[], coverage: Coverage): Markup {
   const { entries } = jobTimeline;
   const axis = new Axis(jobTimeline, coverage);
-  const blamed = new Set(entries.flatMap(({ trouble }) => trouble.pods.map(({ name }) => name)));
+  const blamed = new Set(entries.flatMap(({ problem }) => problem.pods.map(({ name }) => name)));
   const byName = new Intl.Collator("en", { numeric: true });
   const hangs = hangsIn(entries, axis);
   const pods = lanes
     .map((lane) => {
-      const troubled = lane.states.some(({ is }) => is === "blocked" || is === "crashed");
-      return { ...lane, bars: barsOf(lane, hangs, axis), rank: blamed.has(lane.name) ? 0 : troubled ? 1 : 2 };
+      const unhealthy = lane.states.some(({ is }) => is === "blocked" || is === "crashed");
+      return { ...lane, bars: barsOf(lane, hangs, axis), rank: blamed.has(lane.name) ? 0 : unhealthy ? 1 : 2 };
     })
     .filter(({ bars }) => bars.length > 0)
     .sort((a, b) => a.rank - b.rank || byName.compare(a.name, b.name));
@@ -42,12 +42,12 @@ type Span = { from: number; until: number };
 
 /** From the last sign of work until the job is failed or works again. Kubernetes shows its pods as running throughout. */
 function hangsIn(entries: TimelineEntry[], axis: Axis): Span[] {
-  return entries.flatMap(({ trouble }, index) => {
+  return entries.flatMap(({ problem }, index) => {
     const before = entries[index - 1];
-    const isKnown = before?.what === "stuck" && before.trouble.cause === "Hang";
-    if (trouble.cause !== "Hang" || isKnown) return [];
-    const end = entries.slice(index).find((later) => later.what !== "stuck" || later.trouble.cause !== "Hang");
-    return { from: Date.parse(trouble.since), until: end?.at ?? axis.until };
+    const isKnown = before?.what === "stuck" && before.problem.cause === "Hang";
+    if (problem.cause !== "Hang" || isKnown) return [];
+    const end = entries.slice(index).find((later) => later.what !== "stuck" || later.problem.cause !== "Hang");
+    return { from: Date.parse(problem.since), until: end?.at ?? axis.until };
   });
 }
 
@@ -71,17 +71,17 @@ function thinLanes(lanes: Markup[][]): Markup | undefined {
   return html`<div class="row"><span class="name">${label}</span><div class="thin">${tracks}</div></div>`;
 }
 
-/** From the first sign of each trouble until the next thing happens. */
+/** From the first sign of each problem until the next thing happens. */
 function graces(entries: TimelineEntry[], axis: Axis): (Markup | undefined)[] {
   return entries.map((entry, index) => {
-    const { what, trouble, plan, at } = entry;
+    const { what, problem, plan, at } = entry;
     const [before, next] = [entries[index - 1], entries[index + 1]];
-    const since = Date.parse(trouble.since);
+    const since = Date.parse(problem.since);
     if (what === "stuck") {
       const grace = plan ? `${formatDuration(plan.at - since)} of grace` : "no action planned";
-      return axis.bar("grace", since, next?.at ?? axis.until, `${trouble.cause}: ${grace}`);
+      return axis.bar("grace", since, next?.at ?? axis.until, `${problem.cause}: ${grace}`);
     }
     const unannounced = isAction(entry) && before?.what !== "stuck";
-    return unannounced ? axis.bar("grace", Math.max(since, before?.at ?? 0), at, trouble.cause) : undefined;
+    return unannounced ? axis.bar("grace", Math.max(since, before?.at ?? 0), at, problem.cause) : undefined;
   });
 }

@@ -60,7 +60,7 @@ ${nodeTimelines.map((nodeTimeline) => nodeSection(nodeTimeline, coverage))}${job
 function section(jobTimeline: JobTimeline, lanes: Lanes, coverage: Coverage): Markup {
   const { job, entries } = jobTimeline;
   const outlook = outlookOf(jobTimeline, coverage.clock);
-  const hint = outcomeOf(jobTimeline) !== "recovered" && entries.at(-1)?.trouble.hint;
+  const hint = outcomeOf(jobTimeline) !== "recovered" && entries.at(-1)?.problem.hint;
   return html`<section>
 <h2><span>${kindNameOf(job)}</span> ${job.namespace}/${job.name}</h2>
 ${chart(jobTimeline, lanes.of(job.uid), coverage)}

@@ -44,7 +44,7 @@ export function graces(suggestions: Suggestion[]): Markup {
     return html`<tr><th>${cause}<td>${grouped(observed)}<td class="wide">${grouped(recovered)}<td class="${harmed > 0 && "bad"}">${grouped(harmed)}<td>${longest !== undefined && formatDuration(longest)}<td class="${grace ? "strong" : "faint"}">${adviceOf(one)}\n`;
   });
   const policy = policyLines(suggestions).map((line) => html`${line}\n`);
-  return html`<p class="faint">The longest that a harmed job's trouble lasted, plus a quarter, rounded up. The fewer jobs were observed, the less it says of the next one.</p>
+  return html`<p class="faint">The longest that a harmed job's problem lasted, plus a quarter, rounded up. The fewer jobs were observed, the less it says of the next one.</p>
 <div class="pair"><table class="figures"><thead><tr><th>Cause<th>Observed<th class="wide">Recovered<th>Would harm<th>Longest<th>Grace<tbody>${lines}</table>
 ${policy.length > 0 && html`<figure><figcaption>Add this to the policy</figcaption><pre>${policy}</pre></figure>`}</div>`;
 }

@@ -24,7 +24,7 @@ export class Periods {
     this.#span = span;
   }
 
-  /** An incident keeps only its total, which is spread evenly over the time that it was in trouble. */
+  /** An incident keeps only its total, which is spread evenly over the time that it was unhealthy. */
   gpuHours(rows: ReportRow[]): number[] {
     const shares = rows.flatMap(({ spells, gpuSeconds }) => {
       const lasted = spells.reduce((sum, { from, until }) => sum + until - from, 0);

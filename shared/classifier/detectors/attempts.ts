@@ -25,9 +25,9 @@ type Attempt = Pick<PodRetries, "uid" | "name" | "role" | "replica" | "createdAt
 /** Replicas whose controller answers each failure with a new pod, which fails in its turn. */
 export const attempts: Detector = {
   name: "attempts",
-  trigger(pod, watch) {
+  trigger(pod, context) {
     if (pod.phase !== "Failed" || pod.meta.deletedAt !== undefined) return undefined;
-    return { ...triggerFor(pod.disrupted ? "PodRejected" : "CrashLoop", watch), lasting: false };
+    return { ...triggerFor(pod.disrupted ? "PodRejected" : "CrashLoop", context), lasting: false };
   },
   detect(facts, found) {
     const { job, pods, memory } = facts;

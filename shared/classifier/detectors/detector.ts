@@ -1,4 +1,4 @@
-import type { Workload } from "../../kinds/workload.ts";
+import type { JobTree } from "../../kinds/job-tree.ts";
 import type { Pod } from "../../kubernetes/objects/pod.ts";
 import type { Settings } from "../../policy/settings.ts";
 import { SECOND } from "../../runtime/duration.ts";
@@ -11,15 +11,15 @@ import { LONGEST_SETTLING } from "../tracks.ts";
 export interface Detector {
   name: string;
   /** The exporter calls this with each change of a pod. `earlier` is from the detectors before this one. */
-  trigger?(pod: Pod, watch: Watch, earlier: Trigger | undefined): Trigger | undefined;
+  trigger?(pod: Pod, context: TriggerContext, earlier: Trigger | undefined): Trigger | undefined;
   /** The UIDs of the few objects whose Events it needs. */
-  needs?(workload: Workload, focus: Focus): string[];
+  needs?(tree: JobTree, focus: Focus): string[];
   /** `found` is from the detectors before this one. */
   detect(facts: Facts, found: Symptom[]): Symptom[];
 }
 
 /** What the exporter knows besides the pod. */
-export interface Watch {
+export interface TriggerContext {
   settings: Settings;
   startDeadline: number | undefined;
   /** When the pod became free to start. */
@@ -33,12 +33,12 @@ export interface Watch {
 
 /** Why a pod deserves a check, and from when. Most triggers pass before then, and cost nothing. */
 export interface Trigger {
-  /** Changes when the trouble does, and not when it only goes through its phases. */
+  /** Changes when the problem does, and not when it only goes through its phases. */
   key: string;
   at: number;
   /** Worth sending again if nothing comes of it. */
   lasting: boolean;
-  /** It says no more than that the trouble whose key begins with this goes on. */
+  /** It says no more than that the problem whose key begins with this goes on. */
   continues?: string;
 }
 
@@ -57,7 +57,7 @@ export interface Focus {
 /** When to ask for a check of a cause that is seen at `now`, and has been so since `onset`. */
 export function timeFor(
   cause: Cause,
-  { settings, isWrapped, now }: Pick<Watch, "settings" | "isWrapped" | "now">,
+  { settings, isWrapped, now }: Pick<TriggerContext, "settings" | "isWrapped" | "now">,
   onset = now,
 ): number {
   const { action, grace, reportAfter } = settings.respondTo(cause);
@@ -66,6 +66,6 @@ export function timeFor(
   return action === "report" ? onset + reportAfter : Math.max(now, onset) + Math.min(LONGEST_SETTLING, grace / 20);
 }
 
-export function triggerFor(cause: Cause, watch: Watch, onset?: number): Trigger {
-  return { key: cause, at: timeFor(cause, watch, onset), lasting: true };
+export function triggerFor(cause: Cause, context: TriggerContext, onset?: number): Trigger {
+  return { key: cause, at: timeFor(cause, context, onset), lasting: true };
 }

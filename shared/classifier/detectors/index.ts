@@ -1,5 +1,5 @@
 import type { Change } from "../../../events/change.ts";
-import { stateOf, type Workload } from "../../kinds/workload.ts";
+import { type JobTree, stateOf } from "../../kinds/job-tree.ts";
 import { wrapperOf } from "../../kinds/wrapper.ts";
 import type { Pod } from "../../kubernetes/objects/pod.ts";
 import { CAUSES, isWaitClass } from "../causes.ts";
@@ -10,7 +10,7 @@ import { LONGEST_SETTLING } from "../tracks.ts";
 import { attempts } from "./attempts.ts";
 import { failedChild } from "./child.ts";
 import { deadMembers } from "./dead-members.ts";
-import type { Detector, Trigger, Watch } from "./detector.ts";
+import type { Detector, Trigger, TriggerContext } from "./detector.ts";
 import { hangs } from "./hangs.ts";
 import { lingeringPods } from "./lingering.ts";
 import { progress } from "./progress.ts";
@@ -41,7 +41,7 @@ const DETECTORS: Detector[] = [
 
 /** Everything that is wrong with a job at this moment. */
 export function detect(facts: Facts): Symptom[] {
-  // Between two attempts, or once its work is over, only standing still is trouble.
+  // Between two attempts, or once its work is over, only standing still is problem.
   const detectors = stateOf(facts).is === "active" ? DETECTORS : [progress];
   const found = detectors.reduce<Symptom[]>((earlier, detector) => earlier.concat(detector.detect(facts, earlier)), []);
   return found.filter(worthTracking(facts));
@@ -49,9 +49,9 @@ export function detect(facts: Facts): Symptom[] {
 
 /** Every pod waits a little to start and to stop. That is a symptom once it lasts, or if it follows an earlier one. */
 function worthTracking({ job, memory, settings, now }: Facts): (symptom: Symptom) => boolean {
-  const troubled = new Set(memory.tracks.map(podUidOf));
+  const unhealthy = new Set(memory.tracks.map(podUidOf));
   const replaced = new Set(memory.replacements.map(({ replica }) => replica));
-  const followsTrouble = (pod: Pod) => troubled.has(pod.meta.uid) || replaced.has(job.kind.replicaOf(pod).replica);
+  const followsProblem = (pod: Pod) => unhealthy.has(pod.meta.uid) || replaced.has(job.kind.replicaOf(pod).replica);
   return (symptom) => {
     if (symptom.type !== "wait" || !isWaitClass(CAUSES[symptom.cause].class)) return true;
     const { cause, pod, onset } = symptom;
@@ -61,15 +61,15 @@ function worthTracking({ job, memory, settings, now }: Facts): (symptom: Symptom
     if (onset > now + LONGEST_SETTLING) return true;
     // Under a wrapper no one attempt may last long enough.
     if (wrapperOf(job.meta) && now - onset >= LONGEST_SETTLING) return true;
-    return action !== "report" || now - onset >= reportAfter || followsTrouble(pod);
+    return action !== "report" || now - onset >= reportAfter || followsProblem(pod);
   };
 }
 
 /** Undefined for a healthy pod. */
-export function triggerOf(pod: Pod, watch: Watch): Trigger | undefined {
+export function triggerOf(pod: Pod, context: TriggerContext): Trigger | undefined {
   let first: Trigger | undefined;
   for (const detector of DETECTORS) {
-    const own = detector.trigger?.(pod, watch, first);
+    const own = detector.trigger?.(pod, context, first);
     if (first && own) first.key += own.key;
     first ??= own;
   }
@@ -78,13 +78,13 @@ export function triggerOf(pod: Pod, watch: Watch): Trigger | undefined {
 
 /** Events cost the API server dearly, so they are read for few objects. No other pod is acted on in this check. */
 export function eventsNeeded(
-  workload: Workload,
+  tree: JobTree,
   memory: Memory,
   { suspects, stalledSince, loop = memory.loop }: Pick<Change, "suspects" | "stalledSince" | "loop">,
   due: boolean,
 ): string[] {
-  const owners = stalledSince || memory.stalledSince ? [workload.job, ...workload.parts].slice(0, 3) : [];
+  const owners = stalledSince || memory.stalledSince ? [tree.job, ...tree.parts].slice(0, 3) : [];
   const stalled = [...owners.map(({ meta }) => meta.uid), ...(loop?.pod ? [loop.pod.uid] : [])];
   const focus = { stalled, tracked: memory.tracks.filter(({ step }) => step !== "crash").map(podUidOf), suspects, due };
-  return [...new Set(DETECTORS.flatMap((detector) => detector.needs?.(workload, focus) ?? []))];
+  return [...new Set(DETECTORS.flatMap((detector) => detector.needs?.(tree, focus) ?? []))];
 }

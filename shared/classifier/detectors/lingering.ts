@@ -57,12 +57,12 @@ export const shouldRun = (pod: Pod, settings: Settings) => isLive(pod) && !pod.g
 
 export const lingeringPods: Detector = {
   name: "lingering",
-  trigger(pod, watch) {
-    const found = lingering(pod, watch.settings);
+  trigger(pod, context) {
+    const found = lingering(pod, context.settings);
     if (!found) return undefined;
-    const trigger = triggerFor(found.cause, watch, found.onset);
+    const trigger = triggerFor(found.cause, context, found.onset);
     // Only a deletion falls due later. Any other such onset is by a clock that is ahead, so a check must start ours.
-    const settledAt = watch.now + LONGEST_SETTLING;
+    const settledAt = context.now + LONGEST_SETTLING;
     return pod.meta.deletedAt === undefined && found.onset > settledAt ? { ...trigger, at: settledAt } : trigger;
   },
   detect: (facts) =>

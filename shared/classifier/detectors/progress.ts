@@ -1,5 +1,5 @@
 import type { Change, Loop } from "../../../events/change.ts";
-import type { Workload } from "../../kinds/workload.ts";
+import type { JobTree } from "../../kinds/job-tree.ts";
 import { isLive, isRunning, podHasStarted, runningSince } from "../../kubernetes/objects/pod-facts.ts";
 import { scrub } from "../../kubernetes/objects/privacy.ts";
 import type { Settings } from "../../policy/settings.ts";
@@ -40,9 +40,9 @@ export const progress: Detector = {
   },
 };
 
-export function confirmedStall(workload: Workload): Stall | undefined {
-  const { job, parts, pods } = workload;
-  const stall = stallOf(countsOf(workload));
+export function confirmedStall(tree: JobTree): Stall | undefined {
+  const { job, parts, pods } = tree;
+  const stall = stallOf(countsOf(tree));
   const decider = stall?.byPart && parts.find(({ kind }) => kind.resource === job.kind.endsWith.part);
   if (!stall || !decider) return stall;
   if (job.outlivesPart(pods, decider)) return undefined;
@@ -94,25 +94,25 @@ const PARTS_OF_A_ROUND: string[] = ["NoProgress", "PodRejected", "MemberFailed"]
 /** Takes in what a message says of the job's progress, and forgets what no longer holds. */
 export function trackProgress(
   memory: Memory,
-  workload: Workload,
+  tree: JobTree,
   said: Pick<Change, "stalledSince" | "loop">,
   settings: Settings,
   now: number,
 ): Memory {
   const since = Math.min(memory.stalledSince ?? now, said.stalledSince ? Date.parse(said.stalledSince) : now);
-  const isStalled = (memory.stalledSince !== undefined || said.stalledSince !== undefined) && confirmedStall(workload);
+  const isStalled = (memory.stalledSince !== undefined || said.stalledSince !== undefined) && confirmedStall(tree);
   const loop = said.loop && said.loop.until >= (memory.loop?.until ?? "") ? said.loop : memory.loop;
-  // A loop is often the echo of another pod's trouble, which says more.
+  // A loop is often the echo of another pod's problem, which says more.
   const isExplained = memory.tracks.some(
     ({ key, cause, confirmedAt }) => confirmedAt && key !== "loop" && !PARTS_OF_A_ROUND.includes(cause),
   );
-  const loops = loop && !isExplained && goesOn(loop, workload, settings, now);
+  const loops = loop && !isExplained && goesOn(loop, tree, settings, now);
   return { ...memory, stalledSince: isStalled ? since : undefined, loop: loops ? loop : undefined };
 }
 
 function goesOn(
   { since, lastAt, until, ranSeconds, pod }: Loop,
-  { job, pods }: Workload,
+  { job, pods }: JobTree,
   settings: Settings,
   now: number,
 ): boolean {

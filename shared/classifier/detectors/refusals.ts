@@ -1,5 +1,5 @@
 import type { Job } from "../../kinds/job.ts";
-import type { Workload } from "../../kinds/workload.ts";
+import type { JobTree } from "../../kinds/job-tree.ts";
 import { scrub } from "../../kubernetes/objects/privacy.ts";
 import { groupBy } from "../../runtime/group-by.ts";
 import { latest, STALE_EVENT } from "../events.ts";
@@ -9,7 +9,7 @@ import { objectNamedIn, type Symptom } from "../symptom.ts";
 import type { Detector } from "./detector.ts";
 
 /** The job, or those of its parts, that have fewer pods or parts than they should. */
-function shortOfPods({ job, parts, pods }: Workload): Job[] {
+function shortOfPods({ job, parts, pods }: JobTree): Job[] {
   const owned = groupBy(
     pods.filter(({ phase }) => phase !== "Failed"),
     ({ meta }) => meta.owner?.uid ?? "",
@@ -26,8 +26,8 @@ function shortOfPods({ job, parts, pods }: Workload): Job[] {
 /** The API server refuses to create a pod. Only the owner's Events show it. */
 export const refusals: Detector = {
   name: "refusals",
-  needs: (workload) =>
-    shortOfPods(workload)
+  needs: (tree) =>
+    shortOfPods(tree)
       .slice(0, MAX_OWNERS)
       .map(({ meta }) => meta.uid),
   detect,

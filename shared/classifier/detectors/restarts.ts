@@ -40,15 +40,15 @@ export function isCrashing(pod: Pod, container: Container, stableAfter: number, 
 /** Containers that the kubelet restarts in place. */
 export const restarts: Detector = {
   name: "restarts",
-  trigger(pod, watch) {
-    const { settings, now } = watch;
+  trigger(pod, context) {
+    const { settings, now } = context;
     const crashing = pod.containers.filter(
       (container) =>
         isCrashing(pod, container, settings.crashLoop.stableAfter, now) && !diagnoseStatus(container, settings),
     );
     if (!crashing[0] || !shouldRun(pod, settings)) return undefined;
     const key = `crash ${crashing.map((container) => container.restarts + (isRunning(container) ? 0 : 1))}`;
-    return { ...triggerFor("CrashLoop", watch), key, lasting: !isRunning(crashing[0]) };
+    return { ...triggerFor("CrashLoop", context), key, lasting: !isRunning(crashing[0]) };
   },
   /** Only Events tell a probe's kill from a crash. */
   needs: ({ pods }) =>

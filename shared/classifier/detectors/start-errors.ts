@@ -49,12 +49,12 @@ const MAX_PODS = 6;
 /** Errors that keep a pod, or one of its containers, from starting. */
 export const startErrors: Detector = {
   name: "start-errors",
-  trigger(pod, watch) {
-    if (isAbandoned(pod)) return triggerFor("PodNeedsRecreating", watch);
-    const errors = pod.containers.flatMap((container) => diagnoseStatus(container, watch.settings) ?? []);
-    if (!errors[0] || !shouldRun(pod, watch.settings)) return undefined;
+  trigger(pod, context) {
+    if (isAbandoned(pod)) return triggerFor("PodNeedsRecreating", context);
+    const errors = pod.containers.flatMap((container) => diagnoseStatus(container, context.settings) ?? []);
+    if (!errors[0] || !shouldRun(pod, context.settings)) return undefined;
     return {
-      ...triggerFor(errors[0].diagnosis.cause, watch),
+      ...triggerFor(errors[0].diagnosis.cause, context),
       key: `error ${errors.map(({ diagnosis }) => diagnosis.cause)}`,
       continues: errors.some(({ signal }) => isBareBackOff(signal)) ? "error" : undefined,
     };

@@ -1,10 +1,10 @@
-import type { Workload } from "../../kinds/workload.ts";
+import type { JobTree } from "../../kinds/job-tree.ts";
 import { HOUR, SECOND } from "../../runtime/duration.ts";
 import type { Replacement } from "../memory.ts";
 import { aboutJob } from "../symptom.ts";
 import type { Detector } from "./detector.ts";
 
-export function lacksSuccessor({ job, pods }: Workload, { uid, replica, at }: Replacement): boolean {
+export function lacksSuccessor({ job, pods }: JobTree, { uid, replica, at }: Replacement): boolean {
   return !pods.some(
     (pod) =>
       pod.meta.uid !== uid && job.kind.replicaOf(pod).replica === replica && pod.meta.createdAt > at - 10 * SECOND,

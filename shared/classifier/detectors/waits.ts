@@ -20,21 +20,21 @@ export const isStarting = (pod: Pod) => isLive(pod) && !pod.gated && !podHasStar
 /** Pods that have not started and show no error of their own. */
 export const waits: Detector = {
   name: "waits",
-  trigger(pod, watch, earlier) {
+  trigger(pod, context, earlier) {
     if (earlier || !isStarting(pod)) return undefined;
-    const { settings, startDeadline, waitingSince, now } = watch;
+    const { settings, startDeadline, waitingSince, now } = context;
     const refusal = pod.unschedulable ? diagnoseScheduling(pod.unschedulable, settings).cause : "Unschedulable";
-    if (refusal !== "Unschedulable") return triggerFor(refusal, watch, waitingSince);
-    if (watch.fitsNoNode) return triggerFor("NeverFits", watch, waitingSince);
+    if (refusal !== "Unschedulable") return triggerFor(refusal, context, waitingSince);
+    if (context.fitsNoNode) return triggerFor("NeverFits", context, waitingSince);
     const causes: Cause[] = pod.node ? ["SlowStart"] : ["SlowStart", "Unschedulable", "PartialGang"];
-    const times = causes.map((cause) => timeFor(cause, watch, waitingSince));
+    const times = causes.map((cause) => timeFor(cause, context, waitingSince));
     if (startDeadline) times.push(now + Math.min(LONGEST_SETTLING, startDeadline / 20));
     return { key: WAITING, at: Math.min(...times), lasting: true };
   },
   detect,
 };
 
-/** The key of the trigger of a pod whose trouble, if it has any, shows only in Events. */
+/** The key of the trigger of a pod whose problem, if it has any, shows only in Events. */
 export const WAITING = "waiting";
 
 const diagnoseScheduling = (message: string, { patterns }: Settings) =>

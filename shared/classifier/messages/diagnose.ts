@@ -64,7 +64,7 @@ export function diagnoseContainer(signal: Signal, patterns: Pattern[]): Diagnosi
   return step ? diagnose(step, signal, patterns) : bySitePattern("container", signal, patterns);
 }
 
-/** A Warning Event about trouble that shows in no status. */
+/** A Warning Event about problem that shows in no status. */
 export function diagnosePodEvent(signal: Signal, patterns: Pattern[]): Diagnosis | undefined {
   const step = stepOf(POD_EVENT_STEPS, signal.reason);
   return step ? diagnose(step, signal, patterns) : bySitePattern("sandbox", signal, patterns);

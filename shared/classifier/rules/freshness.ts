@@ -11,13 +11,13 @@ const CATCH_UP = MINUTE;
 export const staleStatus: Rule<JobFacts> = {
   name: "staleStatus",
   summary:
-    "The job's statuses [may have been out of date](guarantees.md#stale-statuses). The trouble must last another grace: 1 to 6 minutes.",
+    "The job's statuses [may have been out of date](guarantees.md#stale-statuses). The problem must last another grace: 1 to 6 minutes.",
   apply: ({ grace }, { restraints: { outOfTouchAt } }) =>
     outOfTouchAt
       ? {
           type: "notBefore",
           at: outOfTouchAt + Math.max(CATCH_UP, Math.min(grace, LONGEST_BACK_OFF)),
-          why: "its status may be out of date, so the trouble is being confirmed again",
+          why: "its status may be out of date, so the problem is being confirmed again",
         }
       : undefined,
 };

@@ -22,7 +22,7 @@ export const patienceFor = ({ symptom }: Candidate, facts: Facts) =>
 export const grace: Rule = {
   name: "grace",
   summary:
-    "The trouble must last for the grace of its cause. A pod that cannot start on a suspect node, and is using up its job's few retries, gets none once a taint or a cordon would keep its successor away.",
+    "The problem must last for the grace of its cause. A pod that cannot start on a suspect node, and is using up its job's few retries, gets none once a taint or a cordon would keep its successor away.",
   apply: (candidate, facts) =>
     cannotWait(candidate, facts)
       ? undefined

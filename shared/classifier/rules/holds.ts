@@ -20,17 +20,17 @@ export const noLease: Rule<JobFacts> = {
 
 export const outage: Rule<JobFacts> = {
   name: "outage",
-  summary: "The trouble is part of [an outage](crowd.md#outages). It reports and waits, for up to `outage.maxHold`.",
+  summary: "The problem is part of [an outage](crowd.md#outages). It reports and waits, for up to `outage.maxHold`.",
   apply: (_, { restraints }) =>
     restraints.outageSince === undefined
       ? undefined
-      : { type: "notBefore", at: NEVER, why: "many jobs have this trouble at once, which looks like an outage" },
+      : { type: "notBefore", at: NEVER, why: "many jobs have this problem at once, which looks like an outage" },
 };
 
 export const firstOfMany: Rule<JobFacts> = {
   name: "firstOfMany",
   summary:
-    "Its like succeeded steadily until its trouble began, and none has since. It waits for one, up to 8 minutes, or an hour if several images that used to be pulled now fail.",
+    "Its like succeeded steadily until its problem began, and none has since. It waits for one, up to 8 minutes, or an hour if several images that used to be pulled now fail.",
   apply: ({ action }, { awaitsContrast }) =>
     action === "fail" && awaitsContrast
       ? { type: "veto", why: "nothing like it has succeeded since, so an outage may be beginning" }
@@ -64,13 +64,13 @@ export const afterOutage: Rule<JobFacts> = {
 
 export const reconfirm: Rule<JobFacts> = {
   name: "reconfirm",
-  summary: "After a resume or a switch to `enforce`, the trouble must last another grace, up to 6 minutes.",
+  summary: "After a resume or a switch to `enforce`, the problem must last another grace, up to 6 minutes.",
   apply: ({ grace }, { restraints: { confirmFrom } }) =>
     confirmFrom
       ? {
           type: "notBefore",
           at: confirmFrom + Math.min(grace, LONGEST_BACK_OFF),
-          why: "the trouble is being confirmed again",
+          why: "the problem is being confirmed again",
         }
       : undefined,
 };

@@ -50,7 +50,7 @@ export const lastResort: Rule = {
   },
 };
 
-const nodesInTrouble = memoize(
+const nodesWithProblems = memoize(
   (all: Candidate[]) =>
     new Set(all.flatMap((other) => (isWaitClass(other.class) ? [] : (podOf(other.symptom)?.node ?? [])))),
 );
@@ -68,7 +68,7 @@ export const freshPodFirst: Rule = {
     const isFresh = facts.memory.replacements.some(
       (earlier) => earlier.replica === replica && isNewerThan(pod, earlier),
     );
-    return !isFresh && nodesInTrouble(all).size === 1 && replacementTest(facts)(symptom, pod).safe
+    return !isFresh && nodesWithProblems(all).size === 1 && replacementTest(facts)(symptom, pod).safe
       ? { type: "action", action: "replace", why: "a new pod may get a node that answers" }
       : undefined;
   },

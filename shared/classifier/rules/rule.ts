@@ -10,11 +10,11 @@ export type Effect = { why: string } & (
   | { type: "reclassify"; class: CauseClass }
   /** Another action than the policy's. */
   | { type: "action"; action: Action }
-  /** The trouble must last at least this long. */
+  /** The problem must last at least this long. */
   | { type: "grace"; grace: number }
   /** Infinite if nobody can tell yet. */
   | { type: "notBefore"; at: number }
-  /** The trouble may be over at this moment. A veto is asked about again soon. */
+  /** The problem may be over at this moment. A veto is asked about again soon. */
   | { type: "veto" }
 );
 

@@ -2,9 +2,9 @@ import type { JobRef } from "../../../events/envelope.ts";
 import type { Snapshot } from "../../classifier/facts.ts";
 import { inferJob, ownerOfPod } from "../../kinds/inferred.ts";
 import type { Job, Lookup } from "../../kinds/job.ts";
+import type { JobTree } from "../../kinds/job-tree.ts";
+import { stateOf } from "../../kinds/job-tree.ts";
 import { type Declarations, kindOf } from "../../kinds/registry.ts";
-import type { Workload } from "../../kinds/workload.ts";
-import { stateOf } from "../../kinds/workload.ts";
 import { parseKubeEvent } from "../objects/kube-event.ts";
 import { type Meta, type Owner, parseMeta, type StringMap } from "../objects/meta.ts";
 import { byServerClock } from "../objects/node-clock.ts";
@@ -31,7 +31,7 @@ async function readJob(
 }
 
 /** An inferred job comes with its pods, since they are all that there is of it. */
-type OwnerChain = Pick<Workload, "job" | "parents"> & { pods?: Pod[] };
+type OwnerChain = Pick<JobTree, "job" | "parents"> & { pods?: Pod[] };
 
 /**
  * The outermost job around an object, with its parents. Undefined if the object is gone, is no job, or belongs to one
@@ -73,27 +73,27 @@ export async function readOwnerChain(
 export async function readSnapshot(
   cluster: Cluster,
   { job, parents, pods: known }: OwnerChain,
-  eventsOf: (workload: Workload) => string[],
+  eventsOf: (tree: JobTree) => string[],
 ): Promise<Snapshot> {
   const parts = await readParts(cluster, job);
   const [pods, child] = await Promise.all([known ?? readPods(cluster, job, parts), readChild(cluster, job)]);
-  const workload = { job, parents, parts, pods, child };
-  return withEvents(cluster, workload, stateOf(workload).is === "active" ? eventsOf(workload) : []);
+  const tree = { job, parents, parts, pods, child };
+  return withEvents(cluster, tree, stateOf(tree).is === "active" ? eventsOf(tree) : []);
 }
 
-export async function withEvents(cluster: Cluster, workload: Workload, uids: string[]): Promise<Snapshot> {
-  const { namespace } = workload.job.ref;
+export async function withEvents(cluster: Cluster, tree: JobTree, uids: string[]): Promise<Snapshot> {
+  const { namespace } = tree.job.ref;
   async function read(uid: string) {
     const events = await cluster.list(EVENTS, { namespace, fields: { "involvedObject.uid": uid } }, parseKubeEvent);
     return [
       uid,
       byServerClock(
         events.filter(({ isOurs }) => !isOurs),
-        workload.pods.find(({ meta }) => meta.uid === uid)?.clockLag,
+        tree.pods.find(({ meta }) => meta.uid === uid)?.clockLag,
       ),
     ] as const;
   }
-  return { nodes: new Map(), allNodes: undefined, ...workload, events: new Map(await Promise.all(uids.map(read))) };
+  return { nodes: new Map(), allNodes: undefined, ...tree, events: new Map(await Promise.all(uids.map(read))) };
 }
 
 export async function readParts(cluster: Cluster, job: Job): Promise<Job[]> {

@@ -62,7 +62,7 @@ export function shareLists(scan: Scan): Scan {
         try {
           if ((values ?? reader.values) === reader.values) reader.take(object);
         } catch (error) {
-          // A malformed object is the trouble of its own job alone.
+          // A malformed object is the problem of its own job alone.
           reader.reject(error);
         }
       }

@@ -1,10 +1,10 @@
-import type { JobRef } from "../events/envelope.ts";
-import type { JobFailure } from "../events/node.ts";
-import { namesNode } from "../shared/classifier/nodes/blame.ts";
-import type { PodFailure } from "../shared/classifier/nodes/pod-failure.ts";
-import { registryOf } from "../shared/classifier/outage.ts";
-import { HOUR, MINUTE, SECOND } from "../shared/runtime/duration.ts";
-import { isoOf } from "../shared/runtime/instant.ts";
+import type { JobRef } from "../../../events/envelope.ts";
+import type { JobFailure } from "../../../events/node.ts";
+import { namesNode } from "../../../shared/classifier/nodes/blame.ts";
+import type { PodFailure } from "../../../shared/classifier/nodes/pod-failure.ts";
+import { registryOf } from "../../../shared/classifier/outages/burst.ts";
+import { HOUR, MINUTE, SECOND } from "../../../shared/runtime/duration.ts";
+import { isoOf } from "../../../shared/runtime/instant.ts";
 
 /** What the exporter knows of a pod as it starts or fails. */
 export interface Attempt {
@@ -115,7 +115,7 @@ export class NodeHistory {
     this.failures.set(node, failures);
   }
 
-  /** A pod that was failing has gone, or has got past its trouble. */
+  /** A pod that was failing has gone, or has got past its problem. */
   stopped(node: string, jobUid: string, podUid: string, mended: boolean): void {
     const failure = this.failures.get(node)?.get(jobUid);
     if (failure?.pod.uid !== podUid) return;
@@ -213,7 +213,7 @@ export class NodeHistory {
             (step === "sandbox" ? start.begunAt : start.at) >= after &&
             hasWorked(start, step === "crash" ? outlives(ranMs) : 0, now),
         );
-    // What started before the trouble began says nothing against an outage, unless the message blames the node.
+    // What started before the problem began says nothing against an outage, unless the message blames the node.
     // Addresses may have run out in the whole subnet.
     const after = namesNode(failure) && cause !== "PodNetworkFailed" ? 0 : since;
     if (worked(jobKey(job.uid, failure), after - 2 * MINUTE)) return "job";

@@ -1,4 +1,4 @@
-import type { Policy } from "../../shared/policy/schema.ts";
+import type { Policy } from "../../../shared/policy/schema.ts";
 import type { Crowd, JobActivity } from "./job-activity.ts";
 
 /** In a large cluster, a few jobs begin a long quiet phase in any ten minutes. */

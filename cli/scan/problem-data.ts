@@ -1,7 +1,7 @@
 import { type Finding, ownMessage } from "../../shared/classifier/finding.ts";
 import { SECOND } from "../../shared/runtime/duration.ts";
 import { isoOf } from "../../shared/runtime/instant.ts";
-import type { Trouble } from "../../simulator/scan/assess.ts";
+import type { Problem } from "../../simulator/scan/assess.ts";
 
 /** Scripts rely on these fields, so each is named here. They have the names that they have in events. */
 export function findingData(finding: Finding) {
@@ -10,7 +10,7 @@ export function findingData(finding: Finding) {
   return { ...what, evidence, pods, affectedPods, gpus, suspectNode, engine, rule, setting };
 }
 
-export function troubleData({ state, finding, expected }: Trouble) {
+export function problemData({ state, finding, expected }: Problem) {
   const { action } = expected;
   const would =
     "grace" in expected

@@ -1,12 +1,12 @@
 import { setMaxListeners } from "node:events";
-import { AUTOSCALER_REASONS } from "../shared/classifier/nodes/autoscalers.ts";
-import type { Declarations } from "../shared/kinds/registry.ts";
-import { discoverKinds } from "../shared/kubernetes/api/discovery.ts";
-import type { StringMap } from "../shared/kubernetes/objects/meta.ts";
-import { EVENTS, isClusterScoped, qualifiedName, type Resource } from "../shared/kubernetes/objects/resource.ts";
-import { SECOND } from "../shared/runtime/duration.ts";
-import { messageOf } from "../shared/runtime/errors.ts";
-import { sleep } from "../shared/runtime/sleep.ts";
+import { AUTOSCALER_REASONS } from "../../shared/classifier/nodes/autoscalers.ts";
+import type { Declarations } from "../../shared/kinds/registry.ts";
+import { discoverKinds } from "../../shared/kubernetes/api/discovery.ts";
+import type { StringMap } from "../../shared/kubernetes/objects/meta.ts";
+import { EVENTS, isClusterScoped, qualifiedName, type Resource } from "../../shared/kubernetes/objects/resource.ts";
+import { SECOND } from "../../shared/runtime/duration.ts";
+import { messageOf } from "../../shared/runtime/errors.ts";
+import { sleep } from "../../shared/runtime/sleep.ts";
 import { ListWatch, type Sink, type WatchOptions } from "./list-watch.ts";
 
 export interface WatchesOptions extends WatchOptions {

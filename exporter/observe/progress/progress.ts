@@ -1,14 +1,14 @@
-import type { PodStage } from "../shared/classifier/stall.ts";
-import { endsJob, expectationOf, stageOf } from "../shared/classifier/stall.ts";
-import { isQueuedByKueue } from "../shared/classifier/tracks.ts";
-import type { Expectation, Job } from "../shared/kinds/job.ts";
-import type { Pod } from "../shared/kubernetes/objects/pod.ts";
-import { restartsOf } from "../shared/kubernetes/objects/pod-facts.ts";
-import type { Checks } from "./checks.ts";
-import type { Hangs } from "./hangs/hangs.ts";
-import { Loops, roundOf } from "./loops.ts";
-import type { Messages } from "./messages.ts";
-import { type OwnerEntry, startingIn } from "./owner-index.ts";
+import type { PodStage } from "../../../shared/classifier/stall.ts";
+import { endsJob, expectationOf, stageOf } from "../../../shared/classifier/stall.ts";
+import { isQueuedByKueue } from "../../../shared/classifier/tracks.ts";
+import type { Expectation, Job } from "../../../shared/kinds/job.ts";
+import type { Pod } from "../../../shared/kubernetes/objects/pod.ts";
+import { restartsOf } from "../../../shared/kubernetes/objects/pod-facts.ts";
+import type { Checks } from "../../schedule/checks.ts";
+import type { Messages } from "../../schedule/messages.ts";
+import { type OwnerEntry, startingIn } from "../../watch/owner-index.ts";
+import type { Hangs } from "../hangs/hangs.ts";
+import { Loops, roundOf } from "./restart-loops.ts";
 import { Stalls } from "./stalls.ts";
 
 /** What is kept of a pod for the sake of its job's progress. */
@@ -53,7 +53,7 @@ export class Progress {
 
     // The next attempt has pods of its own.
     if (entry.state === "suspended") entry.lastPodDone = false;
-    if (before === "active" && entry.state === "suspended" && !entry.between && entry.workload === entry) {
+    if (before === "active" && entry.state === "suspended" && !entry.between && entry.root === entry) {
       if (startingIn(entry) === 0) this.#loops.end(entry);
       else if (isQueuedByKueue([job]))
         this.#loops.round(
@@ -67,30 +67,30 @@ export class Progress {
   }
 
   changed(entry: OwnerEntry, now: number): void {
-    this.#stalls.update(entry.workload, false, now);
+    this.#stalls.update(entry.root, false, now);
     if (entry.outer?.hasChild) this.#stalls.update(entry.outer, false, now);
   }
 
   /** Without `pod`, it has gone. `failed` is true the first time that it is seen to have failed. */
   podChanged(counted: CountedPod, pod: Pod | undefined, failed: boolean, now: number): void {
     const { owner, stage: before } = counted;
-    const { workload } = owner;
+    const { root } = owner;
     this.#hangs?.podChanged(owner, counted.uid, pod, now);
     const stage = pod && stageOf(pod);
     const restarts = pod ? restartsOf(pod) : 0;
     // The first sight of a pod says nothing of when its restarts were.
     const restarted = before !== undefined && restarts > counted.restarts;
-    const round = pod && (failed || restarted) && roundOf(workload, pod, restarted);
-    if (round) this.#loops.round(workload, round, now);
+    const round = pod && (failed || restarted) && roundOf(root, pod, restarted);
+    if (round) this.#loops.round(root, round, now);
     counted.restarts = restarts;
     if (stage === before) return;
 
     if (before) owner[before]--;
     if (stage) owner[stage]++;
     counted.stage = stage;
-    if (stage === "succeeded") this.#loops.end(workload);
-    if (pod && workload.state !== "suspended" && endsJob(workload.kind, pod)) workload.lastPodDone = true;
-    this.#stalls.update(workload, stage === "working" || stage === "succeeded", now);
+    if (stage === "succeeded") this.#loops.end(root);
+    if (pod && root.state !== "suspended" && endsJob(root.kind, pod)) root.lastPodDone = true;
+    this.#stalls.update(root, stage === "working" || stage === "succeeded", now);
   }
 
   nextAt(): number {

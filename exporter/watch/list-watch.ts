@@ -1,14 +1,14 @@
 import type { IncomingMessage } from "node:http";
 import * as z from "zod";
-import { firstIssue } from "../events/envelope.ts";
-import { type ApiCluster, collectionPath, selectorsOf } from "../shared/kubernetes/api/api-cluster.ts";
-import { ApiError, hasStatus, type Query } from "../shared/kubernetes/api/cluster.ts";
-import { parserOf } from "../shared/kubernetes/objects/parser.ts";
-import { EVENTS, isClusterScoped, qualifiedName, type Resource } from "../shared/kubernetes/objects/resource.ts";
-import { MINUTE, SECOND } from "../shared/runtime/duration.ts";
-import { messageOf } from "../shared/runtime/errors.ts";
-import type { Log } from "../shared/runtime/log.ts";
-import { backOff, sleep } from "../shared/runtime/sleep.ts";
+import { firstIssue } from "../../events/envelope.ts";
+import { type ApiCluster, collectionPath, selectorsOf } from "../../shared/kubernetes/api/api-cluster.ts";
+import { ApiError, hasStatus, type Query } from "../../shared/kubernetes/api/cluster.ts";
+import { parserOf } from "../../shared/kubernetes/objects/parser.ts";
+import { EVENTS, isClusterScoped, qualifiedName, type Resource } from "../../shared/kubernetes/objects/resource.ts";
+import { MINUTE, SECOND } from "../../shared/runtime/duration.ts";
+import { messageOf } from "../../shared/runtime/errors.ts";
+import type { Log } from "../../shared/runtime/log.ts";
+import { backOff, sleep } from "../../shared/runtime/sleep.ts";
 
 export type NotificationType = "ADDED" | "MODIFIED" | "DELETED";
 

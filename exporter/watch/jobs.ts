@@ -1,17 +1,17 @@
-import type { ReportedFailure } from "../events/change.ts";
-import type { Cause } from "../shared/classifier/causes.ts";
-import { diagnose, diagnoseJobEvent } from "../shared/classifier/messages/diagnose.ts";
-import type { Job, Kind } from "../shared/kinds/job.ts";
-import type { KubeEvent } from "../shared/kubernetes/objects/kube-event.ts";
-import { scrub } from "../shared/kubernetes/objects/privacy.ts";
-import type { Policy } from "../shared/policy/schema.ts";
-import { publishedLabels } from "../shared/policy/settings.ts";
-import { DAY, HOUR, MINUTE, SECOND } from "../shared/runtime/duration.ts";
-import { type Checks, RESEND_AFTER } from "./checks.ts";
-import { DelayQueue } from "./delay-queue.ts";
-import type { Messages } from "./messages.ts";
+import type { ReportedFailure } from "../../events/change.ts";
+import type { Cause } from "../../shared/classifier/causes.ts";
+import { diagnose, diagnoseJobEvent } from "../../shared/classifier/messages/diagnose.ts";
+import type { Job, Kind } from "../../shared/kinds/job.ts";
+import type { KubeEvent } from "../../shared/kubernetes/objects/kube-event.ts";
+import { scrub } from "../../shared/kubernetes/objects/privacy.ts";
+import type { Policy } from "../../shared/policy/schema.ts";
+import { publishedLabels } from "../../shared/policy/settings.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../../shared/runtime/duration.ts";
+import type { Progress } from "../observe/progress/progress.ts";
+import { type Checks, RESEND_AFTER } from "../schedule/checks.ts";
+import { DelayQueue } from "../schedule/delay-queue.ts";
+import type { Messages } from "../schedule/messages.ts";
 import type { OwnerEntry, OwnerIndex } from "./owner-index.ts";
-import type { Progress } from "./progress.ts";
 
 /** Time for the function to record a failure of its own making, and for a parent to notice its child's. */
 const SETTLE = 2 * SECOND;
@@ -73,32 +73,32 @@ export class Jobs {
         now,
       );
 
-    const { workload } = entry;
+    const { root } = entry;
     // Its pods were timed without this deadline.
     const newDeadline = (wasActive || hadPodsFirst) && annotationsChanged && annotated?.startDeadline;
     const hasNews =
-      entry === workload &&
-      workload.isActive &&
+      entry === root &&
+      root.isActive &&
       (newDeadline || switchedOn || (annotationsChanged && annotated?.problems.length));
-    const hasIncident = this.#checks.all.has(workload.uid) && state.is !== "failed";
+    const hasIncident = this.#checks.all.has(root.uid) && state.is !== "failed";
     if (hasNews || (hasIncident && (stateChanged || annotationsChanged)))
-      this.#messages.jobChanged(workload, meta.version, now);
+      this.#messages.jobChanged(root, meta.version, now);
     if (deleted) this.forget(entry, now);
-    return hadPodsFirst && !deleted ? workload : undefined;
+    return hadPodsFirst && !deleted ? root : undefined;
   }
 
   warn(event: KubeEvent, now: number): void {
     const entry = this.#owners.entries.get(event.about);
-    const cause = entry && diagnoseJobEvent(event, entry.workload.settings.patterns)?.cause;
+    const cause = entry && diagnoseJobEvent(event, entry.root.settings.patterns)?.cause;
     if (entry && cause) this.#refused(entry, cause, now);
   }
 
   #refused(entry: OwnerEntry, cause: Cause, now: number): void {
-    const { workload } = entry;
-    if (!workload.isActive || workload.annotation("mode") === "off") return;
-    if (cause === this.#refusals.get(entry) && this.#checks.isOpen(workload.uid)) return;
+    const { root } = entry;
+    if (!root.isActive || root.annotation("mode") === "off") return;
+    if (cause === this.#refusals.get(entry) && this.#checks.isOpen(root.uid)) return;
     this.#refusals.set(entry, cause);
-    this.#messages.podChanged(workload, `${entry.uid} ${cause} ${Math.floor(now / MINUTE)}`, now + SECOND);
+    this.#messages.podChanged(root, `${entry.uid} ${cause} ${Math.floor(now / MINUTE)}`, now + SECOND);
   }
 
   forget(entry: OwnerEntry, now: number): void {
@@ -143,9 +143,9 @@ export class Jobs {
 
   /** Skips a failure that is published already or over a day old, such as those found on the day of installing. */
   #announceFailure(entry: OwnerEntry, now: number): boolean {
-    const { workload, settings, uid } = entry;
+    const { root, settings, uid } = entry;
     const failure = this.#failures.get(entry);
-    if (!failure || workload !== entry || now - failure.at > DAY || this.#checks.all.get(uid)?.state === "Failed")
+    if (!failure || root !== entry || now - failure.at > DAY || this.#checks.all.get(uid)?.state === "Failed")
       return false;
     if (entry.annotation("mode") === "off") return false;
     // If the job is gone by then, the function cannot see what would have switched it off.

@@ -1,20 +1,20 @@
-import type { Activity, Output, Reading, Sample } from "../../events/signals.ts";
-import { hangLimit, hangResponse, PAUSE_FACTOR, type Pace, paceOf } from "../../shared/classifier/hangs/times.ts";
+import type { Activity, Output, Reading, Sample } from "../../../events/signals.ts";
+import { hangLimit, hangResponse, PAUSE_FACTOR, type Pace, paceOf } from "../../../shared/classifier/hangs/times.ts";
 import {
   describeIdle,
   digestOfPods,
   type RunningPod,
   runningPodOf,
   workOf,
-} from "../../shared/classifier/hangs/work.ts";
-import { stallOf } from "../../shared/classifier/stall.ts";
-import type { Pod } from "../../shared/kubernetes/objects/pod.ts";
-import type { Policy } from "../../shared/policy/schema.ts";
-import { HOUR, SECOND } from "../../shared/runtime/duration.ts";
-import { isoOf } from "../../shared/runtime/instant.ts";
-import type { Checks } from "../checks.ts";
-import type { Messages } from "../messages.ts";
-import { type OwnerEntry, startingIn } from "../owner-index.ts";
+} from "../../../shared/classifier/hangs/work.ts";
+import { stallOf } from "../../../shared/classifier/stall.ts";
+import type { Pod } from "../../../shared/kubernetes/objects/pod.ts";
+import type { Policy } from "../../../shared/policy/schema.ts";
+import { HOUR, SECOND } from "../../../shared/runtime/duration.ts";
+import { isoOf } from "../../../shared/runtime/instant.ts";
+import type { Checks } from "../../schedule/checks.ts";
+import type { Messages } from "../../schedule/messages.ts";
+import { type OwnerEntry, startingIn } from "../../watch/owner-index.ts";
 import { JobActivity, type Spell } from "./job-activity.ts";
 import { markCrowds } from "./together.ts";
 
@@ -51,16 +51,16 @@ export class Hangs {
   podChanged(owner: OwnerEntry, uid: string, pod: Pod | undefined, now: number): void {
     const pods = this.#pods.get(owner) ?? new Map<string, RunningPod>();
     const before = pods.get(uid);
-    const running = pod && runningPodOf(pod, owner.workload.settings.sidecars);
+    const running = pod && runningPodOf(pod, owner.root.settings.sidecars);
     if (before?.run === running?.run) return;
     if (before) this.#endedAt.set(`${owner.namespace}/${before.name}`, now);
     if (running) pods.set(uid, running);
     else pods.delete(uid);
     if (pods.size > 0) this.#pods.set(owner, pods);
     else this.#pods.delete(owner);
-    const { workload } = owner;
-    const activity = this.#activityIn(workload, now);
-    if (activity.spell?.hangs) this.#tell(workload, "moved", now);
+    const { root } = owner;
+    const activity = this.#activityIn(root, now);
+    if (activity.spell?.hangs) this.#tell(root, "moved", now);
     activity.podsChanged(running !== undefined, now);
   }
 
@@ -168,10 +168,10 @@ export class Hangs {
     for (const [uid, { job, activity }] of this.#jobs) {
       activity.pods.clear();
       if (job.state === "succeeded") activity.leaveCrowd();
-      if (job.workload !== job || job.dependants === 0 || !(job.isActive || job.state === "suspended"))
+      if (job.root !== job || job.dependants === 0 || !(job.isActive || job.state === "suspended"))
         this.#jobs.delete(uid);
     }
-    for (const [{ workload: job }, pods] of this.#pods) {
+    for (const [{ root: job }, pods] of this.#pods) {
       if (!job.isActive) continue;
       const activity = this.#activityIn(job, now);
       for (const [uid, pod] of pods) activity.pods.set(uid, pod);
@@ -240,7 +240,7 @@ export class Hangs {
   }
 }
 
-/** Ranks are rightly quiet while a peer starts, and trouble that Kubernetes shows has a better name than a hang. */
+/** Ranks are rightly quiet while a peer starts, and problem that Kubernetes shows has a better name than a hang. */
 const shouldBeAtWork = (job: OwnerEntry) =>
   job.state === "active" &&
   ![job.annotation("mode"), job.settings.mode, job.settings.maxMode].includes("off") &&

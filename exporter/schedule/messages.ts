@@ -1,10 +1,10 @@
-import type { Change, ChangeEvent } from "../events/change.ts";
-import { createEvent, type JobRef } from "../events/envelope.ts";
-import type { AutoscalerWord } from "../shared/classifier/nodes/autoscalers.ts";
-import { digest } from "../shared/runtime/digest.ts";
-import { MINUTE, SECOND } from "../shared/runtime/duration.ts";
+import type { Change, ChangeEvent } from "../../events/change.ts";
+import { createEvent, type JobRef } from "../../events/envelope.ts";
+import type { AutoscalerWord } from "../../shared/classifier/nodes/autoscalers.ts";
+import { digest } from "../../shared/runtime/digest.ts";
+import { MINUTE, SECOND } from "../../shared/runtime/duration.ts";
+import type { OwnerEntry } from "../watch/owner-index.ts";
 import { DelayQueue } from "./delay-queue.ts";
-import type { OwnerEntry } from "./owner-index.ts";
 
 type Details = Partial<
   Pick<
@@ -25,7 +25,7 @@ interface Pending {
   type: ChangeEvent["type"];
   id: string;
   data: Change;
-  workload: OwnerEntry | undefined;
+  root: OwnerEntry | undefined;
 }
 
 /**
@@ -36,7 +36,7 @@ const SLOW_LANES = { waiting: 50, knownToWait: 250 };
 
 const MAX_SUSPECTS = 6;
 const MAX_GONE = 100;
-/** Jobs come and go for as long as the queue is away. One that is left out, and stays in trouble, is mentioned again. */
+/** Jobs come and go for as long as the queue is away. One that is left out, and stays unhealthy, is mentioned again. */
 const MAX_PENDING = 50_000;
 
 /** Each message costs a listing of the job's pods, so the larger the job, the longer its changes are gathered. */
@@ -74,17 +74,17 @@ export class Messages {
     return Math.max(now, freeAt[lane]);
   }
 
-  podChanged(workload: OwnerEntry, fact: string, at: number, details: Details = {}): void {
-    const due = Math.max(at, (this.#lastSentAt.get(workload) ?? 0) + debounceFor(workload));
-    this.#add(headOf("dev.unstick.pod.changed.v1", workload.ref, fact), workload, due, details);
+  podChanged(root: OwnerEntry, fact: string, at: number, details: Details = {}): void {
+    const due = Math.max(at, (this.#lastSentAt.get(root) ?? 0) + debounceFor(root));
+    this.#add(headOf("dev.unstick.pod.changed.v1", root.ref, fact), root, due, details);
   }
 
-  jobChanged(workload: OwnerEntry, fact: string, at: number, details: Details = {}): void {
-    this.#add(headOf("dev.unstick.job.changed.v1", workload.ref, fact), workload, at, details);
+  jobChanged(root: OwnerEntry, fact: string, at: number, details: Details = {}): void {
+    this.#add(headOf("dev.unstick.job.changed.v1", root.ref, fact), root, at, details);
   }
 
-  checkDue(job: JobRef, workload: OwnerEntry | undefined, fact: string, at: number): void {
-    this.#add(headOf("dev.unstick.job.due.v1", job, fact), workload, at, {});
+  checkDue(job: JobRef, root: OwnerEntry | undefined, fact: string, at: number): void {
+    this.#add(headOf("dev.unstick.job.due.v1", job, fact), root, at, {});
   }
 
   /** For messages that the queue did not accept. */
@@ -102,22 +102,17 @@ export class Messages {
       const pending = this.#pending.get(uid);
       if (!pending) continue;
       this.#pending.delete(uid);
-      const { type, id, data, workload } = pending;
-      if (workload) this.#lastSentAt.set(workload, now);
-      const { message, mayScaleUp = false } = (workload && this.autoscalerWords.get(workload)) ?? {};
-      data.podsBy = workload?.podsBy ?? data.podsBy;
+      const { type, id, data, root } = pending;
+      if (root) this.#lastSentAt.set(root, now);
+      const { message, mayScaleUp = false } = (root && this.autoscalerWords.get(root)) ?? {};
+      data.podsBy = root?.podsBy ?? data.podsBy;
       if (message) data.autoscaler = { message, mayScaleUp };
       if (events.push(createEvent(type, id, now, data)) >= limit) break;
     }
     return events;
   }
 
-  #add(
-    { type, id, job }: ReturnType<typeof headOf>,
-    workload: OwnerEntry | undefined,
-    at: number,
-    details: Details,
-  ): void {
+  #add({ type, id, job }: ReturnType<typeof headOf>, root: OwnerEntry | undefined, at: number, details: Details): void {
     const earlier = this.#pending.get(job.uid);
     if (!earlier && this.#pending.size >= MAX_PENDING) return;
     const { suspects = [], gone = [], longestRunSeconds = 0, failure } = earlier?.data ?? {};
@@ -126,7 +121,7 @@ export class Messages {
       job,
       suspects: [...new Set([...suspects, ...(details.suspects ?? [])])].slice(0, MAX_SUSPECTS),
       gone: gone.length < MAX_GONE ? [...gone, ...(details.gone ?? [])].slice(0, MAX_GONE) : gone,
-      longestRunSeconds: Math.max(longestRunSeconds, details.longestRunSeconds ?? 0, workload?.longestRunSeconds ?? 0),
+      longestRunSeconds: Math.max(longestRunSeconds, details.longestRunSeconds ?? 0, root?.longestRunSeconds ?? 0),
       failure: details.failure ?? failure,
       stalledSince: details.stalledSince ?? earlier?.data.stalledSince,
       loop: details.loop ?? earlier?.data.loop,
@@ -134,7 +129,7 @@ export class Messages {
       podsBy: details.podsBy,
       autoscaler: details.autoscaler,
     };
-    this.#pending.set(job.uid, { type, id, data, workload: workload ?? earlier?.workload });
+    this.#pending.set(job.uid, { type, id, data, root: root ?? earlier?.root });
     this.#delayed.setIfSooner(job.uid, at);
   }
 }

@@ -1,12 +1,12 @@
-import { timeFor } from "../shared/classifier/detectors/detector.ts";
-import type { Stall } from "../shared/classifier/stall.ts";
-import { stallOf } from "../shared/classifier/stall.ts";
-import { DAY, MINUTE, SECOND } from "../shared/runtime/duration.ts";
-import { isoOf } from "../shared/runtime/instant.ts";
-import { type Checks, RESEND_AFTER } from "./checks.ts";
-import { DelayQueue } from "./delay-queue.ts";
-import type { Messages } from "./messages.ts";
-import type { OwnerEntry } from "./owner-index.ts";
+import { timeFor } from "../../../shared/classifier/detectors/detector.ts";
+import type { Stall } from "../../../shared/classifier/stall.ts";
+import { stallOf } from "../../../shared/classifier/stall.ts";
+import { DAY, MINUTE, SECOND } from "../../../shared/runtime/duration.ts";
+import { isoOf } from "../../../shared/runtime/instant.ts";
+import { type Checks, RESEND_AFTER } from "../../schedule/checks.ts";
+import { DelayQueue } from "../../schedule/delay-queue.ts";
+import type { Messages } from "../../schedule/messages.ts";
+import type { OwnerEntry } from "../../watch/owner-index.ts";
 
 interface Stalled {
   cause: Stall["cause"];
@@ -48,7 +48,7 @@ export class Stalls {
     for (const job of this.#delayed.takeDue(now)) {
       const stalled = this.#stalled.get(job);
       // It may have become another job's part since.
-      if (!stalled || job.workload !== job) continue;
+      if (!stalled || job.root !== job) continue;
       const isKnown = this.#checks.all.get(job.uid)?.cause === stalled.cause && this.#checks.isOpen(job.uid);
       if (!isKnown && job.annotation("mode") !== "off") {
         this.#messages.jobChanged(job, `stalled ${stalled.since}`, now, { stalledSince: isoOf(stalled.since) });

@@ -1,4 +1,4 @@
-import type { Line } from "../events/change.ts";
+import type { Line } from "../../events/change.ts";
 
 interface Place {
   uid: string;
@@ -6,7 +6,7 @@ interface Place {
 }
 
 /** For each namespace, the jobs that are to be acted on, in the order in which they fall due. */
-export class Lines {
+export class BudgetQueues {
   readonly #lines = new Map<string, Place[]>();
 
   join(namespace: string, place: Place): void {

@@ -1,21 +1,21 @@
-import type { Contrast } from "../events/change.ts";
-import { CAUSES, isCause } from "../shared/classifier/causes.ts";
-import type { Timeline } from "../shared/classifier/contrast.ts";
-import { contrastOf, HISTORY } from "../shared/classifier/contrast.ts";
-import { PULL, pullScope } from "../shared/classifier/outage.ts";
-import type { SharedTrouble } from "../shared/incident/related.ts";
-import { scopeLabel } from "../shared/incident/related.ts";
-import type { Policy } from "../shared/policy/schema.ts";
-import { digest } from "../shared/runtime/digest.ts";
-import { HOUR, MINUTE } from "../shared/runtime/duration.ts";
-import type { Attempt } from "./node-history.ts";
+import type { Contrast } from "../../../events/change.ts";
+import { CAUSES, isCause } from "../../../shared/classifier/causes.ts";
+import { PULL, pullScope } from "../../../shared/classifier/outages/burst.ts";
+import type { Timeline } from "../../../shared/classifier/outages/evidence.ts";
+import { contrastOf, HISTORY } from "../../../shared/classifier/outages/evidence.ts";
+import type { SharedProblem } from "../../../shared/incident/related.ts";
+import { scopeLabel } from "../../../shared/incident/related.ts";
+import type { Policy } from "../../../shared/policy/schema.ts";
+import { digest } from "../../../shared/runtime/digest.ts";
+import { HOUR, MINUTE } from "../../../shared/runtime/duration.ts";
+import type { Attempt } from "../nodes/node-history.ts";
 import { Tally } from "./tally.ts";
 
 const MAX_IMAGES = 100_000;
 const NOTHING: Timeline = new Tally();
 
 /** What fails and what succeeds across the cluster: the contrast that tells an outage from everyday mistakes. */
-export class Crowds {
+export class ClusterStatistics {
   /** By cause and scope. */
   readonly #failures = new Map<string, Tally>();
   /** These three are by the scope of a registry. */
@@ -51,29 +51,29 @@ export class Crowds {
     this.#tidy(at);
   }
 
-  /** It got into trouble after it had started. */
+  /** It became unhealthy after it had started. */
   faltered(jobUid: string): void {
     this.#starts.remove(jobUid);
   }
 
-  failed(trouble: SharedTrouble): void {
-    tallyIn(this.#failures, kindOf(trouble)).add(this.#keyOf(trouble), trouble.since);
-    if (this.#imagesPulled.has(trouble.subject))
-      tallyIn(this.#relapses, trouble.scope).add(this.#keyOf(trouble), trouble.since);
-    this.#watchedSince = Math.min(this.#watchedSince, trouble.since);
-    this.#tidy(trouble.since);
+  failed(problem: SharedProblem): void {
+    tallyIn(this.#failures, kindOf(problem)).add(this.#keyOf(problem), problem.since);
+    if (this.#imagesPulled.has(problem.subject))
+      tallyIn(this.#relapses, problem.scope).add(this.#keyOf(problem), problem.since);
+    this.#watchedSince = Math.min(this.#watchedSince, problem.since);
+    this.#tidy(problem.since);
   }
 
   /** What an outage leaves behind when it ends is the everyday mistakes that were made during it. */
-  recovered(trouble: SharedTrouble): void {
-    this.#failures.get(kindOf(trouble))?.remove(this.#keyOf(trouble));
+  recovered(problem: SharedProblem): void {
+    this.#failures.get(kindOf(problem))?.remove(this.#keyOf(problem));
   }
 
-  contrastFor(trouble: SharedTrouble, now: number): Contrast | undefined {
-    const { cause, scope, subject, since } = trouble;
+  contrastFor(problem: SharedProblem, now: number): Contrast | undefined {
+    const { cause, scope, subject, since } = problem;
     const isPull = scope.startsWith(PULL);
     const crowd = {
-      failures: this.#failures.get(kindOf(trouble)) ?? NOTHING,
+      failures: this.#failures.get(kindOf(problem)) ?? NOTHING,
       successes: isPull ? (this.#pulls.get(scope) ?? NOTHING) : settled(this.#starts, now),
       proofs: isPull ? (this.#freshPulls.get(scope) ?? NOTHING) : undefined,
       relapses: isPull && this.#imagesPulled.has(subject) ? (this.#relapses.get(scope) ?? NOTHING) : undefined,
@@ -85,7 +85,7 @@ export class Crowds {
   }
 
   /** A sweep that shares one image counts once in each window. */
-  #keyOf({ subject, since }: SharedTrouble): string {
+  #keyOf({ subject, since }: SharedProblem): string {
     return `${subject} ${Math.floor(since / this.#window)}`;
   }
 
@@ -108,7 +108,7 @@ export class Crowds {
   }
 }
 
-const kindOf = ({ cause, scope }: SharedTrouble) => `${cause} ${scope}`;
+const kindOf = ({ cause, scope }: SharedProblem) => `${cause} ${scope}`;
 
 function tallyIn(tallies: Map<string, Tally>, key: string): Tally {
   const tally = tallies.get(key) ?? new Tally();

@@ -1,28 +1,28 @@
 import * as z from "zod";
-import type { GonePod } from "../events/change.ts";
-import { timeFor } from "../shared/classifier/detectors/detector.ts";
-import { triggerOf } from "../shared/classifier/detectors/index.ts";
-import { WAITING } from "../shared/classifier/detectors/waits.ts";
-import { diagnosePodEvent } from "../shared/classifier/messages/diagnose.ts";
-import { autoscalerWord } from "../shared/classifier/nodes/autoscalers.ts";
-import { ownerOfPod, SERVICE_KINDS } from "../shared/kinds/inferred.ts";
-import type { KubeEvent } from "../shared/kubernetes/objects/kube-event.ts";
-import { parserOf } from "../shared/kubernetes/objects/parser.ts";
-import { parseWholePod } from "../shared/kubernetes/objects/placement.ts";
-import { type Pod, parsePod } from "../shared/kubernetes/objects/pod.ts";
-import { failedContainer, latestRun, restartsOf } from "../shared/kubernetes/objects/pod-facts.ts";
-import { scrub } from "../shared/kubernetes/objects/privacy.ts";
-import { HOUR, MINUTE, SECOND } from "../shared/runtime/duration.ts";
-import { isoOf } from "../shared/runtime/instant.ts";
-import type { PlacedPod } from "./attempts.ts";
-import { leaveNode, noteAttempt, noteWarning } from "./attempts.ts";
-import { type Checks, RESEND_AFTER } from "./checks.ts";
-import type { Crowds } from "./crowds.ts";
-import { DelayQueue } from "./delay-queue.ts";
-import type { Messages } from "./messages.ts";
-import type { Nodes } from "./nodes.ts";
+import type { GonePod } from "../../events/change.ts";
+import { timeFor } from "../../shared/classifier/detectors/detector.ts";
+import { triggerOf } from "../../shared/classifier/detectors/index.ts";
+import { WAITING } from "../../shared/classifier/detectors/waits.ts";
+import { diagnosePodEvent } from "../../shared/classifier/messages/diagnose.ts";
+import { autoscalerWord } from "../../shared/classifier/nodes/autoscalers.ts";
+import { ownerOfPod, SERVICE_KINDS } from "../../shared/kinds/inferred.ts";
+import type { KubeEvent } from "../../shared/kubernetes/objects/kube-event.ts";
+import { parserOf } from "../../shared/kubernetes/objects/parser.ts";
+import { parseWholePod } from "../../shared/kubernetes/objects/placement.ts";
+import { type Pod, parsePod } from "../../shared/kubernetes/objects/pod.ts";
+import { failedContainer, latestRun, restartsOf } from "../../shared/kubernetes/objects/pod-facts.ts";
+import { scrub } from "../../shared/kubernetes/objects/privacy.ts";
+import { HOUR, MINUTE, SECOND } from "../../shared/runtime/duration.ts";
+import { isoOf } from "../../shared/runtime/instant.ts";
+import type { Nodes } from "../observe/nodes/nodes.ts";
+import type { PlacedPod } from "../observe/nodes/placed-pods.ts";
+import { leaveNode, noteAttempt, noteWarning } from "../observe/nodes/placed-pods.ts";
+import type { ClusterStatistics } from "../observe/outages/cluster-statistics.ts";
+import type { CountedPod, Progress } from "../observe/progress/progress.ts";
+import { type Checks, RESEND_AFTER } from "../schedule/checks.ts";
+import { DelayQueue } from "../schedule/delay-queue.ts";
+import type { Messages } from "../schedule/messages.ts";
 import { type OwnerEntry, type OwnerIndex, startingIn } from "./owner-index.ts";
-import type { CountedPod, Progress } from "./progress.ts";
 
 /** All that is kept of a pod. There are 150,000 of these in a full-size cluster. */
 export interface WatchedPod extends PlacedPod, CountedPod {
@@ -53,7 +53,7 @@ const SETTLE = SECOND;
 /** An error that has no incident is told of again this often, because nothing says when its namespace is switched on. */
 const REMIND_EVERY = 4 * MINUTE;
 
-/** Follows job pods, and asks for a check of those that are in trouble or have got out of it. */
+/** Follows job pods, and asks for a check of those that are unhealthy or have got out of it. */
 export class Pods {
   readonly all = new Map<string, WatchedPod>();
   readonly #delayed = new DelayQueue<WatchedPod>();
@@ -61,8 +61,8 @@ export class Pods {
   readonly #messages: Messages;
   readonly #checks: Checks;
   readonly #nodes: Nodes;
-  readonly #crowds: Crowds;
-  /** Pods in trouble whose job has not been seen yet, by that job. */
+  readonly #statistics: ClusterStatistics;
+  /** Pods unhealthy whose job has not been seen yet, by that job. */
   readonly #early = new WeakMap<OwnerEntry, Set<WatchedPod>>();
   readonly #progress: Progress;
 
@@ -71,10 +71,10 @@ export class Pods {
     messages: Messages,
     checks: Checks,
     nodes: Nodes,
-    crowds: Crowds,
+    statistics: ClusterStatistics,
     progress: Progress,
   ) {
-    this.#crowds = crowds;
+    this.#statistics = statistics;
     this.#progress = progress;
     this.#nodes = nodes;
     this.#owners = owners;
@@ -89,15 +89,15 @@ export class Pods {
     const pod = slim.unschedulable ? parseWholePod(object) : slim;
     const watched = this.#find(pod, now);
     if (!watched) return;
-    const { workload } = watched.owner;
+    const { root } = watched.owner;
     watched.tick = tick;
     const failed = !watched.crash && pod.phase === "Failed" && pod.meta.deletedAt === undefined;
     const wasSeenAlive = watched.stage !== undefined;
     this.#progress.podChanged(watched, pod, failed && (wasSeenAlive || now - pod.meta.createdAt < MINUTE), now);
-    if (failed) watched.crash = { peersUp: wasSeenAlive && startingIn(workload) === 0 };
+    if (failed) watched.crash = { peersUp: wasSeenAlive && startingIn(root) === 0 };
     for (const container of pod.containers) {
       const ranMs = container.role === "main" ? (latestRun(container)?.ranMs ?? 0) : 0;
-      workload.longestRunSeconds = Math.max(workload.longestRunSeconds, Math.round(ranMs / SECOND));
+      root.longestRunSeconds = Math.max(root.longestRunSeconds, Math.round(ranMs / SECOND));
     }
     if (deleted) this.#deleted(watched, pod, now);
     else this.#changed(watched, pod, now);
@@ -107,14 +107,14 @@ export class Pods {
   warn(event: KubeEvent, now: number): boolean {
     const watched = this.all.get(event.about);
     if (watched?.key !== WAITING) return watched !== undefined;
-    const { workload } = watched.owner;
-    const diagnosis = diagnosePodEvent(event, workload.settings.patterns);
+    const { root } = watched.owner;
+    const diagnosis = diagnosePodEvent(event, root.settings.patterns);
     const cause = diagnosis?.cause;
     if (diagnosis) noteWarning(this.#nodes, watched, diagnosis, event.message, now);
-    if (cause && (cause !== watched.warning || !this.#checks.isOpen(workload.uid))) {
+    if (cause && (cause !== watched.warning || !this.#checks.isOpen(root.uid))) {
       watched.warning = cause;
       watched.tries = 0;
-      this.#delayed.setIfSooner(watched, timeFor(cause, { settings: workload.settings, now }));
+      this.#delayed.setIfSooner(watched, timeFor(cause, { settings: root.settings, now }));
     }
     return true;
   }
@@ -123,32 +123,27 @@ export class Pods {
     const watched = this.all.get(event.about);
     const word = watched && !watched.node && autoscalerWord([event]);
     if (!word) return;
-    const { workload } = watched.owner;
-    const earlier = this.#messages.autoscalerWords.get(workload);
+    const { root } = watched.owner;
+    const earlier = this.#messages.autoscalerWords.get(root);
     if (earlier && earlier.at > event.lastAt) return;
-    this.#messages.autoscalerWords.set(workload, { ...word, message: scrub(word.message), at: event.lastAt });
-    if (word.mayScaleUp !== (earlier?.mayScaleUp ?? false) && this.#checks.isOpen(workload.uid)) {
+    this.#messages.autoscalerWords.set(root, { ...word, message: scrub(word.message), at: event.lastAt });
+    if (word.mayScaleUp !== (earlier?.mayScaleUp ?? false) && this.#checks.isOpen(root.uid)) {
       const details = { mayNeverFit: watched.key === "NeverFits" || undefined };
-      this.#messages.podChanged(
-        workload,
-        `autoscaler ${event.lastAt}`,
-        this.#messages.inSlowLane(workload.uid, now),
-        details,
-      );
+      this.#messages.podChanged(root, `autoscaler ${event.lastAt}`, this.#messages.inSlowLane(root.uid, now), details);
     }
   }
 
   /** For a job that is seen after its pods, as when its kind has just been installed. */
-  remind(workload: OwnerEntry, now: number): void {
-    for (const watched of this.#early.get(workload) ?? [])
+  remind(root: OwnerEntry, now: number): void {
+    for (const watched of this.#early.get(root) ?? [])
       if (this.all.has(watched.uid) && watched.key !== "") this.#delayed.set(watched, now);
-    this.#early.delete(workload);
+    this.#early.delete(root);
   }
 
   /** For a pod that went while nobody watched. Why it went is unknown, so it counts for nothing. */
   forget(watched: WatchedPod, now: number): void {
-    const { workload } = watched.owner;
-    if (this.#checks.isOpen(workload.uid)) this.#messages.podChanged(workload, `${watched.uid} gone`, now + SETTLE);
+    const { root } = watched.owner;
+    if (this.#checks.isOpen(root.uid)) this.#messages.podChanged(root, `${watched.uid} gone`, now + SETTLE);
     this.#progress.podChanged(watched, undefined, false, now);
     leaveNode(this.#nodes, watched);
     this.all.delete(watched.uid);
@@ -163,16 +158,15 @@ export class Pods {
   fire(now: number): void {
     for (const watched of this.#delayed.takeDue(now)) {
       const { uid, key, warning, tries, queued, owner } = watched;
-      const { workload } = owner;
-      if (workload.state === "failed" || workload.state === "succeeded" || workload.state === "gone") continue;
+      const { root } = owner;
+      if (root.state === "failed" || root.state === "succeeded" || root.state === "gone") continue;
       // An engine tells of its own failed tasks.
-      if (watched.crash && workload.kind.origin === "inferred") continue;
-      if (workload.state === "unseen") this.#early.set(workload, (this.#early.get(workload) ?? new Set()).add(watched));
-      const heard = tries > 0 && this.#checks.isOpen(workload.uid);
-      if (workload.isActive && !heard && workload.annotation("mode") !== "off") {
-        const at =
-          queued && (key === WAITING || key === "NeverFits") ? this.#checks.inSlowLane(workload.uid, now) : now;
-        this.#messages.podChanged(workload, `${uid} ${key} ${warning}`, at, {
+      if (watched.crash && root.kind.origin === "inferred") continue;
+      if (root.state === "unseen") this.#early.set(root, (this.#early.get(root) ?? new Set()).add(watched));
+      const heard = tries > 0 && this.#checks.isOpen(root.uid);
+      if (root.isActive && !heard && root.annotation("mode") !== "off") {
+        const at = queued && (key === WAITING || key === "NeverFits") ? this.#checks.inSlowLane(root.uid, now) : now;
+        this.#messages.podChanged(root, `${uid} ${key} ${warning}`, at, {
           suspects: [uid],
           mayNeverFit: key === "NeverFits" || undefined,
         });
@@ -225,9 +219,9 @@ export class Pods {
   }
 
   #changed(watched: WatchedPod, pod: Pod, now: number): void {
-    const { workload } = watched.owner;
-    const { settings } = workload;
-    const startDeadline = workload.annotation("startDeadline") ?? settings.startDeadline;
+    const { root } = watched.owner;
+    const { settings } = root;
+    const startDeadline = root.annotation("startDeadline") ?? settings.startDeadline;
     watched.gated ||= pod.gated;
     const waitingSince = watched.gated ? now : Math.min(now, pod.scheduledAt ?? pod.meta.createdAt);
     const fitsNoNode = pod.placement && this.#nodes.fitsNone(pod.placement);
@@ -236,16 +230,16 @@ export class Pods {
       startDeadline,
       waitingSince,
       fitsNoNode,
-      isWrapped: workload.isWrapped,
+      isWrapped: root.isWrapped,
       now,
     });
     const key = trigger?.key ?? "";
     const leftQueue = watched.queued && Boolean(pod.node);
     watched.queued = trigger !== undefined && !pod.node && !startDeadline;
-    if (leftQueue) this.#messages.autoscalerWords.delete(workload);
-    if (leftQueue && this.#checks.isOpen(workload.uid))
-      this.#messages.podChanged(workload, `${watched.uid} placed`, now + SETTLE);
-    noteAttempt(this.#nodes, this.#crowds, watched, pod, key, now);
+    if (leftQueue) this.#messages.autoscalerWords.delete(root);
+    if (leftQueue && this.#checks.isOpen(root.uid))
+      this.#messages.podChanged(root, `${watched.uid} placed`, now + SETTLE);
+    noteAttempt(this.#nodes, this.#statistics, watched, pod, key, now);
     if (key === watched.key) {
       if (trigger && watched.tries === 0) this.#delayed.setIfSooner(watched, trigger.at);
       return;
@@ -256,25 +250,25 @@ export class Pods {
     watched.tries = trigger?.lasting ? 0 : -1;
     if (trigger) this.#delayed.set(watched, trigger.at);
     else this.#delayed.cancel(watched);
-    if (this.#checks.isOpen(workload.uid)) this.#messages.podChanged(workload, `${watched.uid} ${key}`, now + SETTLE);
+    if (this.#checks.isOpen(root.uid)) this.#messages.podChanged(root, `${watched.uid} ${key}`, now + SETTLE);
   }
 
   #deleted(watched: WatchedPod, pod: Pod, now: number): void {
-    const { workload } = watched.owner;
+    const { root } = watched.owner;
     const failed = watched.crash && !pod.disrupted ? failedContainer(pod) : undefined;
     // A pod that never had a node was no attempt.
     const attempted = pod.phase !== "Succeeded" && Boolean(pod.node);
-    const counts = workload.countsLostPods && attempted && (!pod.disrupted || restartsOf(pod) > 0);
+    const counts = root.countsLostPods && attempted && (!pod.disrupted || restartsOf(pod) > 0);
     if (
       (failed || counts) &&
-      workload.kind.origin !== "inferred" &&
-      workload.state === "active" &&
-      workload.annotation("mode") !== "off"
+      root.kind.origin !== "inferred" &&
+      root.state === "active" &&
+      root.annotation("mode") !== "off"
     ) {
       const gone: GonePod = {
         name: pod.meta.name,
         uid: pod.meta.uid,
-        ...workload.kind.replicaOf(pod),
+        ...root.kind.replicaOf(pod),
         createdAt: isoOf(pod.meta.createdAt),
         restarts: restartsOf(pod),
         disrupted: pod.disrupted,
@@ -286,7 +280,7 @@ export class Pods {
           peersUp: watched.crash?.peersUp || undefined,
         },
       };
-      this.#messages.podChanged(workload, `${gone.uid} gone`, now + SETTLE, { gone: [gone] });
+      this.#messages.podChanged(root, `${gone.uid} gone`, now + SETTLE, { gone: [gone] });
     }
     this.forget(watched, now);
   }

@@ -2,8 +2,8 @@ import * as z from "zod";
 import type { Snapshot } from "../../shared/classifier/facts.ts";
 import { defineKind } from "../../shared/kinds/define.ts";
 import { inferJob, inferredJobOf } from "../../shared/kinds/inferred.ts";
+import type { JobTree } from "../../shared/kinds/job-tree.ts";
 import { kindOf } from "../../shared/kinds/registry.ts";
-import type { Workload } from "../../shared/kinds/workload.ts";
 import { readOwnerChain, readSnapshot, withEvents } from "../../shared/kubernetes/api/read-snapshot.ts";
 import { metadataSchema, type Owner } from "../../shared/kubernetes/objects/meta.ts";
 import { parseWholePod } from "../../shared/kubernetes/objects/placement.ts";
@@ -12,20 +12,20 @@ import { PODS } from "../../shared/kubernetes/objects/resource.ts";
 import { groupBy } from "../../shared/runtime/group-by.ts";
 import type { Inventory } from "./inventory.ts";
 
-export interface SeenWorkload extends Snapshot {
+export interface SeenJobTree extends Snapshot {
   /** The object that owns it, or that it stands for, if that could not be read. */
   unseenOwner?: Owner;
 }
 
 /** Every outermost job, put together as the reconcile function would, then those of no known kind, and the pods whose job is out of sight. */
-export async function* workloadsOf(inventory: Inventory): AsyncGenerator<SeenWorkload> {
+export async function* jobTreesOf(inventory: Inventory): AsyncGenerator<SeenJobTree> {
   const { cluster, jobs, policy } = inventory;
   const isUnseen = (owner: Owner | undefined): owner is Owner => {
     const kind = owner && kindOf(owner, policy);
     return kind?.level === "job" && !jobs.has(owner?.uid ?? "") && !inventory.complete.has(kind.resource);
   };
 
-  const everything = ({ job, parts, pods }: Workload) =>
+  const everything = ({ job, parts, pods }: JobTree) =>
     inventory.hasEvents ? [job, ...parts, ...pods].map(({ meta }) => meta.uid) : [];
 
   for (const job of jobs.values()) {
@@ -41,8 +41,8 @@ export async function* workloadsOf(inventory: Inventory): AsyncGenerator<SeenWor
   for (const [uid, pods] of groupBy(all, (pod) => inferredJobOf(pod, policy)?.uid ?? "")) {
     const owner = pods[0] && inferredJobOf(pods[0], policy);
     const job = owner && !drivers.has(uid) && inferJob(owner, pods);
-    const workload = job && { job, parents: [], parts: [], pods, child: undefined };
-    if (workload) yield withEvents(cluster, workload, everything(workload));
+    const tree = job && { job, parents: [], parts: [], pods, child: undefined };
+    if (tree) yield withEvents(cluster, tree, everything(tree));
   }
 
   const strays = all.filter(({ meta }) => isUnseen(meta.owner));
@@ -57,7 +57,7 @@ export async function* workloadsOf(inventory: Inventory): AsyncGenerator<SeenWor
       read: () => ({ state: { is: "active" } }),
     });
     const job = standIn.parse({ metadata: { name: owner.name, uid: owner.uid, namespace } });
-    const workload = { job, parents: [], parts: [], pods, child: undefined };
-    yield { ...(await withEvents(cluster, workload, everything(workload))), unseenOwner: owner };
+    const tree = { job, parents: [], parts: [], pods, child: undefined };
+    yield { ...(await withEvents(cluster, tree, everything(tree))), unseenOwner: owner };
   }
 }

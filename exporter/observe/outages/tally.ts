@@ -1,5 +1,5 @@
-import type { Timeline } from "../shared/classifier/contrast.ts";
-import { SECOND } from "../shared/runtime/duration.ts";
+import type { Timeline } from "../../../shared/classifier/outages/evidence.ts";
+import { SECOND } from "../../../shared/runtime/duration.ts";
 
 const STEP = 10 * SECOND;
 const stepOf = (time: number) => Math.ceil(time / STEP);

@@ -1,6 +1,6 @@
-import type { Output, Quiet } from "../../events/signals.ts";
-import type { RunningPod } from "../../shared/classifier/hangs/work.ts";
-import { MINUTE } from "../../shared/runtime/duration.ts";
+import type { Output, Quiet } from "../../../events/signals.ts";
+import type { RunningPod } from "../../../shared/classifier/hangs/work.ts";
+import { MINUTE } from "../../../shared/runtime/duration.ts";
 
 /** One spell in which a job has shown no sign of work. */
 export interface Spell extends Pick<Quiet, "lacks" | "oddPod" | "together"> {

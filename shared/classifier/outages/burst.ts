@@ -1,8 +1,8 @@
-import type { Policy } from "../policy/schema.ts";
-import { groupBy } from "../runtime/group-by.ts";
-import { isWaitClass } from "./causes.ts";
-import type { Candidate } from "./rules/rule.ts";
-import { containerOf } from "./symptom.ts";
+import type { Policy } from "../../policy/schema.ts";
+import { groupBy } from "../../runtime/group-by.ts";
+import { isWaitClass } from "../causes.ts";
+import type { Candidate } from "../rules/rule.ts";
+import { containerOf } from "../symptom.ts";
 
 /** An incident, open or lately failed, with the same cause and scope as the one being judged. */
 export interface RelatedIncident {
@@ -19,10 +19,10 @@ export const pullScope = (image: string) => `${PULL}${registryOf(image)}`;
 const WEBHOOK_OR_DRIVER = /\bwebhook "([^"\s]+)"|\b(?:driver name|external-attacher of) ([\w.-]+\w)/;
 
 /**
- * What a job's trouble has in common with others: its `subject` is the image, object or node at fault, and its `scope`
- * the registry, webhook or volume driver behind that. Undefined for trouble that no outage explains.
+ * What a job's problem has in common with others: its `subject` is the image, object or node at fault, and its `scope`
+ * the registry, webhook or volume driver behind that. Undefined for problem that no outage explains.
  */
-export function commonGround({
+export function failureKeyOf({
   symptom,
   class: causeClass,
 }: Candidate): { subject: string; scope: string } | undefined {
@@ -41,7 +41,7 @@ export function commonGround({
 const MIN_SUBJECTS = 3;
 
 /**
- * When enough jobs began to have this trouble that it may be an outage, if they did. A burst that has outlasted its
+ * When enough jobs began to have this problem that it may be an outage, if they did. A burst that has outlasted its
  * hold hides no later one.
  */
 export function outageStart(

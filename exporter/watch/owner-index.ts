@@ -1,14 +1,14 @@
-import type { JobRef } from "../events/envelope.ts";
-import type { JobCounts } from "../shared/classifier/stall.ts";
-import { ANY_NUMBER_OF_PODS, barePod, inferKind, inferredJobOf } from "../shared/kinds/inferred.ts";
-import type { Expectation, JobState, Kind } from "../shared/kinds/job.ts";
-import { kindOf } from "../shared/kinds/registry.ts";
-import { wrapperOf } from "../shared/kinds/wrapper.ts";
-import type { Meta, Owner, StringMap } from "../shared/kubernetes/objects/meta.ts";
-import type { Pod } from "../shared/kubernetes/objects/pod.ts";
-import { annotationsOf, JOB_ANNOTATIONS, type JobAnnotations } from "../shared/policy/annotations.ts";
-import type { Policy } from "../shared/policy/schema.ts";
-import { labelsThatMatter, type OwnerChain, type Settings, settingsFor } from "../shared/policy/settings.ts";
+import type { JobRef } from "../../events/envelope.ts";
+import type { JobCounts } from "../../shared/classifier/stall.ts";
+import { ANY_NUMBER_OF_PODS, barePod, inferKind, inferredJobOf } from "../../shared/kinds/inferred.ts";
+import type { Expectation, JobState, Kind } from "../../shared/kinds/job.ts";
+import { kindOf } from "../../shared/kinds/registry.ts";
+import { wrapperOf } from "../../shared/kinds/wrapper.ts";
+import type { Meta, Owner, StringMap } from "../../shared/kubernetes/objects/meta.ts";
+import type { Pod } from "../../shared/kubernetes/objects/pod.ts";
+import { annotationsOf, JOB_ANNOTATIONS, type JobAnnotations } from "../../shared/policy/annotations.ts";
+import type { Policy } from "../../shared/policy/schema.ts";
+import { labelsThatMatter, type OwnerChain, type Settings, settingsFor } from "../../shared/policy/settings.ts";
 
 const NOTHING: Expectation = {};
 
@@ -67,8 +67,8 @@ export class OwnerEntry implements JobCounts {
   }
 
   /** The outermost job around it. No kind contains itself, so this ends. */
-  get workload(): OwnerEntry {
-    return this.outer?.kind.contains.includes(this.kind.resource) ? this.outer.workload : this;
+  get root(): OwnerEntry {
+    return this.outer?.kind.contains.includes(this.kind.resource) ? this.outer.root : this;
   }
 
   /** It and the parents whose annotations it inherits. */
@@ -144,9 +144,9 @@ export class OwnerIndex {
   adopt(entry: OwnerEntry, outer: OwnerEntry | undefined): void {
     const former = entry.outer;
     if (former === outer) return;
-    if (entry.workload !== entry) entry.workload.pods -= entry.pods;
+    if (entry.root !== entry) entry.root.pods -= entry.pods;
     entry.outer = outer;
-    if (entry.workload !== entry) entry.workload.pods += entry.pods;
+    if (entry.root !== entry) entry.root.pods += entry.pods;
     if (outer) outer.dependants++;
     // A CronJob's or an Experiment's thousands of jobs are never counted.
     if (outer && outer.kind.level !== "parent") outer.inner = [...(outer.inner ?? []), entry];
@@ -156,12 +156,12 @@ export class OwnerIndex {
   addPod(owner: OwnerEntry): void {
     owner.dependants++;
     owner.pods++;
-    if (owner.workload !== owner) owner.workload.pods++;
+    if (owner.root !== owner) owner.root.pods++;
   }
 
   removePod(owner: OwnerEntry): void {
     owner.pods--;
-    if (owner.workload !== owner) owner.workload.pods--;
+    if (owner.root !== owner) owner.root.pods--;
     this.#release(owner);
   }
 

@@ -1,13 +1,13 @@
-import type { Loop } from "../events/change.ts";
-import { LONGEST_BACK_OFF } from "../shared/classifier/back-off.ts";
-import type { Pod } from "../shared/kubernetes/objects/pod.ts";
-import { describeExit, failedContainer } from "../shared/kubernetes/objects/pod-facts.ts";
-import { scrub } from "../shared/kubernetes/objects/privacy.ts";
-import { formatDuration, HOUR, MINUTE, SECOND } from "../shared/runtime/duration.ts";
-import { isoOf } from "../shared/runtime/instant.ts";
-import { DelayQueue } from "./delay-queue.ts";
-import type { Messages } from "./messages.ts";
-import type { OwnerEntry } from "./owner-index.ts";
+import type { Loop } from "../../../events/change.ts";
+import { LONGEST_BACK_OFF } from "../../../shared/classifier/back-off.ts";
+import type { Pod } from "../../../shared/kubernetes/objects/pod.ts";
+import { describeExit, failedContainer } from "../../../shared/kubernetes/objects/pod-facts.ts";
+import { scrub } from "../../../shared/kubernetes/objects/privacy.ts";
+import { formatDuration, HOUR, MINUTE, SECOND } from "../../../shared/runtime/duration.ts";
+import { isoOf } from "../../../shared/runtime/instant.ts";
+import { DelayQueue } from "../../schedule/delay-queue.ts";
+import type { Messages } from "../../schedule/messages.ts";
+import type { OwnerEntry } from "../../watch/owner-index.ts";
 
 /** One attempt that came to nothing. */
 export interface Round {

@@ -1,16 +1,16 @@
 import * as z from "zod";
-import type { ChangeEvent } from "../events/change.ts";
-import { type JobRef, jobRefSchema } from "../events/envelope.ts";
-import { type SharedTrouble, sharedTroubleOf } from "../shared/incident/related.ts";
-import { isOpen } from "../shared/incident/schema.ts";
-import { parseMeta } from "../shared/kubernetes/objects/meta.ts";
-import { MINUTE, SECOND } from "../shared/runtime/duration.ts";
-import { instant } from "../shared/runtime/instant.ts";
-import type { Crowds } from "./crowds.ts";
+import type { ChangeEvent } from "../../events/change.ts";
+import { type JobRef, jobRefSchema } from "../../events/envelope.ts";
+import { type SharedProblem, sharedProblemOf } from "../../shared/incident/related.ts";
+import { isOpen } from "../../shared/incident/schema.ts";
+import { parseMeta } from "../../shared/kubernetes/objects/meta.ts";
+import { MINUTE, SECOND } from "../../shared/runtime/duration.ts";
+import { instant } from "../../shared/runtime/instant.ts";
+import type { ClusterStatistics } from "../observe/outages/cluster-statistics.ts";
+import type { OwnerIndex } from "../watch/owner-index.ts";
+import { BudgetQueues } from "./budget-queues.ts";
 import { DelayQueue } from "./delay-queue.ts";
-import { Lines } from "./lines.ts";
 import type { Messages } from "./messages.ts";
-import type { OwnerIndex } from "./owner-index.ts";
 
 /** The exporter reads only these fields of an incident, so that it works with a function of a later release. */
 const incidentSchema = z.object({
@@ -43,7 +43,7 @@ export interface Check {
   gpus: number;
   /** Those of its culprits. */
   nodes: (string | undefined)[];
-  trouble: SharedTrouble | undefined;
+  problem: SharedProblem | undefined;
   /** When it would be acted on, but for the budget. */
   dueAt: number | undefined;
   /** When it is to be acted on. In observe mode, only until that has been reported. */
@@ -62,7 +62,7 @@ export interface Check {
   tick: number;
 }
 
-/** The rules that keep an action back for a reason outside the job's trouble. */
+/** The rules that keep an action back for a reason outside the job's problem. */
 const HOLDS = ["paused", "noLease", "outage", "hold"];
 
 function holdOn({ plan, effects, checkedAt }: z.infer<typeof incidentSchema>["status"]): string | undefined {
@@ -87,12 +87,12 @@ export class Checks {
   readonly #delayed = new DelayQueue<Check>();
   readonly #owners: OwnerIndex;
   readonly #messages: Messages;
-  readonly #crowds: Crowds;
-  readonly #lines = new Lines();
+  readonly #statistics: ClusterStatistics;
+  readonly #lines = new BudgetQueues();
   readonly #startedAt: number;
 
-  constructor(owners: OwnerIndex, messages: Messages, crowds: Crowds, startedAt: number) {
-    this.#crowds = crowds;
+  constructor(owners: OwnerIndex, messages: Messages, statistics: ClusterStatistics, startedAt: number) {
+    this.#statistics = statistics;
     this.#owners = owners;
     this.#messages = messages;
     this.#startedAt = startedAt;
@@ -106,12 +106,12 @@ export class Checks {
     const { spec, status } = incidentSchema.parse(object);
     const earlier = this.all.get(spec.job.uid);
     const { state, mode, nextCheckAt, checkedAt, finding, plan, wouldHave, restraints } = status;
-    const trouble = deleted ? undefined : sharedTroubleOf(parseMeta(object));
+    const problem = deleted ? undefined : sharedProblemOf(parseMeta(object));
     const dueAt = isOpen(state) && !deleted ? plan?.dueAt : undefined;
     if (earlier) this.forget(earlier, dueAt === undefined ? now : undefined);
-    if (earlier?.trouble && isOpen(earlier.state) && !trouble && state !== "Failed")
-      this.#crowds.recovered(earlier.trouble);
-    if (trouble) this.#crowds.failed(trouble);
+    if (earlier?.problem && isOpen(earlier.state) && !problem && state !== "Failed")
+      this.#statistics.recovered(earlier.problem);
+    if (problem) this.#statistics.failed(problem);
     if (deleted) return;
     if (dueAt !== undefined) this.#lines.join(spec.job.namespace, { uid: spec.job.uid, dueAt });
     const sentAt = earlier?.sentAt ?? 0;
@@ -123,7 +123,7 @@ export class Checks {
       cause: finding?.cause,
       gpus: finding?.gpus ?? 0,
       nodes,
-      trouble,
+      problem,
       dueAt,
       plannedAt: isOpen(state) && (mode === "enforce" || wouldHave?.cause !== finding?.cause) ? plan?.at : undefined,
       wasBehind: earlier?.wasBehind ?? false,
@@ -169,8 +169,8 @@ export class Checks {
   complete({ type, data }: ChangeEvent, now: number): void {
     const check = this.all.get(data.job.uid);
     if (!check || !isOpen(check.state)) return;
-    const { job, trouble, dueAt } = check;
-    data.contrast = trouble && this.#crowds.contrastFor(trouble, now);
+    const { job, problem, dueAt } = check;
+    data.contrast = problem && this.#statistics.contrastFor(problem, now);
     data.line = dueAt === undefined ? undefined : this.#lines.placeOf(job.namespace, { uid: job.uid, dueAt }, now);
     check.needsRecheck = false;
     check.wasBehind = Boolean(data.line?.ahead);

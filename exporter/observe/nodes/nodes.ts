@@ -1,19 +1,19 @@
 import * as z from "zod";
-import { createEvent } from "../events/envelope.ts";
-import type { NodeChangedEvent, NodeEvidence } from "../events/node.ts";
-import { blameNode } from "../shared/classifier/nodes/blame.ts";
-import { couldFit } from "../shared/classifier/nodes/fit.ts";
-import type { Node } from "../shared/kubernetes/objects/node.ts";
-import { isQuarantined, parseNode } from "../shared/kubernetes/objects/node.ts";
-import type { Placement } from "../shared/kubernetes/objects/placement.ts";
-import { ACCELERATOR } from "../shared/kubernetes/objects/pod.ts";
-import type { Policy } from "../shared/policy/schema.ts";
-import { settingsFor } from "../shared/policy/settings.ts";
-import { digest } from "../shared/runtime/digest.ts";
-import { HOUR, MINUTE, SECOND } from "../shared/runtime/duration.ts";
-import { instant } from "../shared/runtime/instant.ts";
-import { type Checks, RESEND_AFTER } from "./checks.ts";
-import { DelayQueue } from "./delay-queue.ts";
+import { createEvent } from "../../../events/envelope.ts";
+import type { NodeChangedEvent, NodeEvidence } from "../../../events/node.ts";
+import { blameNode } from "../../../shared/classifier/nodes/blame.ts";
+import { couldFit } from "../../../shared/classifier/nodes/fit.ts";
+import type { Node } from "../../../shared/kubernetes/objects/node.ts";
+import { isQuarantined, parseNode } from "../../../shared/kubernetes/objects/node.ts";
+import type { Placement } from "../../../shared/kubernetes/objects/placement.ts";
+import { ACCELERATOR } from "../../../shared/kubernetes/objects/pod.ts";
+import type { Policy } from "../../../shared/policy/schema.ts";
+import { settingsFor } from "../../../shared/policy/settings.ts";
+import { digest } from "../../../shared/runtime/digest.ts";
+import { HOUR, MINUTE, SECOND } from "../../../shared/runtime/duration.ts";
+import { instant } from "../../../shared/runtime/instant.ts";
+import { type Checks, RESEND_AFTER } from "../../schedule/checks.ts";
+import { DelayQueue } from "../../schedule/delay-queue.ts";
 import { NodeHistory } from "./node-history.ts";
 
 const incidentSchema = z.object({

@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import pLimit from "p-limit";
-import type { Output, Sample } from "../../events/signals.ts";
-import type { HangLease } from "../../shared/incident/hang-lease.ts";
-import type { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
-import { SECOND } from "../../shared/runtime/duration.ts";
-import { messageOf } from "../../shared/runtime/errors.ts";
-import type { Log } from "../../shared/runtime/log.ts";
-import { sleep } from "../../shared/runtime/sleep.ts";
-import { readLastLines } from "../../shared/signals/last-lines.ts";
-import type { Readings, SignalSource } from "../../shared/signals/source.ts";
+import type { Output, Sample } from "../../../events/signals.ts";
+import type { HangLease } from "../../../shared/incident/hang-lease.ts";
+import type { ApiCluster } from "../../../shared/kubernetes/api/api-cluster.ts";
+import { SECOND } from "../../../shared/runtime/duration.ts";
+import { messageOf } from "../../../shared/runtime/errors.ts";
+import type { Log } from "../../../shared/runtime/log.ts";
+import { sleep } from "../../../shared/runtime/sleep.ts";
+import { readLastLines } from "../../../shared/signals/last-lines.ts";
+import type { Readings, SignalSource } from "../../../shared/signals/source.ts";
 import type { Hangs, LogsWanted } from "./hangs.ts";
 
 export interface RoundsOptions {

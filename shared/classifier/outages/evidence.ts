@@ -1,5 +1,5 @@
-import type { Contrast } from "../../events/change.ts";
-import { MINUTE } from "../runtime/duration.ts";
+import type { Contrast } from "../../../events/change.ts";
+import { MINUTE } from "../../runtime/duration.ts";
 
 /** Things that have happened, each at one time. */
 export interface Timeline {
@@ -9,9 +9,9 @@ export interface Timeline {
   moments(from: number, to: number): number[];
 }
 
-/** What went on around one job's trouble. */
+/** What went on around one job's problem. */
 export interface Crowd {
-  /** Other images, objects or nodes that got into the same trouble, and have not got out of it. */
+  /** Other images, objects or nodes that got into the same problem, and have not got out of it. */
   failures: Timeline;
   /** Jobs that got past the step at which it fails. */
   successes: Timeline;
@@ -33,7 +33,7 @@ const LONGEST_DOUBT = 6;
 const longestWait = (window: number) => Math.min(0.8 * window, 8 * MINUTE);
 
 /**
- * Whether trouble that began at `since` is the job's own, going by how its like fare. Undefined if it may be an outage,
+ * Whether problem that began at `since` is the job's own, going by how its like fare. Undefined if it may be an outage,
  * for all that these counts can tell.
  */
 export function contrastOf(crowd: Crowd, since: number, window: number, now: number): Contrast["is"] | undefined {
@@ -70,7 +70,7 @@ function isFarAboveUsual({ failures, blamesService, watchedSince }: Crowd, since
 
 /**
  * The first victims of an outage are too few to be told from typos by counting. But where successes came steadily
- * until the trouble began, the next one is worth waiting for. This is until when, or zero.
+ * until the problem began, the next one is worth waiting for. This is until when, or zero.
  */
 function expectedBy(steady: Timeline, { failures }: Crowd, since: number, window: number, now: number): number {
   const moments = steady.moments(since - 3 * window, since);

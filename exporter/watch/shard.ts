@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { digest } from "../shared/runtime/digest.ts";
+import { digest } from "../../shared/runtime/digest.ts";
 
 export interface Shard {
   /** From 0. */

@@ -1,16 +1,16 @@
-import { WAITING } from "../shared/classifier/detectors/waits.ts";
-import type { Diagnosis } from "../shared/classifier/messages/diagnose.ts";
-import { isBareBackOff } from "../shared/classifier/messages/diagnose.ts";
-import { summarize } from "../shared/classifier/messages/summarize.ts";
-import { failureOf, mayBeTheNode, works } from "../shared/classifier/nodes/pod-failure.ts";
-import type { Pod } from "../shared/kubernetes/objects/pod.ts";
-import { failedContainer, hasEnded, runningSince } from "../shared/kubernetes/objects/pod-facts.ts";
-import { scrub } from "../shared/kubernetes/objects/privacy.ts";
-import { MINUTE, SECOND } from "../shared/runtime/duration.ts";
-import type { Crowds } from "./crowds.ts";
+import { WAITING } from "../../../shared/classifier/detectors/waits.ts";
+import type { Diagnosis } from "../../../shared/classifier/messages/diagnose.ts";
+import { isBareBackOff } from "../../../shared/classifier/messages/diagnose.ts";
+import { summarize } from "../../../shared/classifier/messages/summarize.ts";
+import { failureOf, mayBeTheNode, works } from "../../../shared/classifier/nodes/pod-failure.ts";
+import type { Pod } from "../../../shared/kubernetes/objects/pod.ts";
+import { failedContainer, hasEnded, runningSince } from "../../../shared/kubernetes/objects/pod-facts.ts";
+import { scrub } from "../../../shared/kubernetes/objects/privacy.ts";
+import { MINUTE, SECOND } from "../../../shared/runtime/duration.ts";
+import type { OwnerEntry } from "../../watch/owner-index.ts";
+import type { ClusterStatistics } from "../outages/cluster-statistics.ts";
 import type { Attempt } from "./node-history.ts";
 import type { NodeEntry, Nodes } from "./nodes.ts";
-import type { OwnerEntry } from "./owner-index.ts";
 
 /** What is kept of a pod for the sake of its node. */
 export interface PlacedPod {
@@ -24,9 +24,16 @@ export interface PlacedPod {
 }
 
 /** Tells the node's history, and the cluster's, how a pod fares. `key` is that of its trigger. */
-export function noteAttempt(nodes: Nodes, crowds: Crowds, placed: PlacedPod, pod: Pod, key: string, now: number): void {
+export function noteAttempt(
+  nodes: Nodes,
+  statistics: ClusterStatistics,
+  placed: PlacedPod,
+  pod: Pod,
+  key: string,
+  now: number,
+): void {
   if (!pod.node) return;
-  const { workload } = placed.owner;
+  const { root } = placed.owner;
   const { history } = nodes;
   if (hasEnded(pod)) leaveNode(nodes, placed);
   else if (!placed.node) {
@@ -35,15 +42,13 @@ export function noteAttempt(nodes: Nodes, crowds: Crowds, placed: PlacedPod, pod
   }
   if (placed.outcome === "started" && key === "" && !hasEnded(pod)) return;
 
-  if (placed.outcome && key !== "" && key !== WAITING) crowds.faltered(workload.uid);
+  if (placed.outcome && key !== "" && key !== WAITING) statistics.faltered(root.uid);
   const failure =
-    key === "" || key === WAITING || workload.annotation("mode") === "off"
-      ? undefined
-      : failureOf(pod, workload.settings);
+    key === "" || key === WAITING || root.annotation("mode") === "off" ? undefined : failureOf(pod, root.settings);
   const attempt = {
-    job: workload.ref,
+    job: root.ref,
     pod: { name: pod.meta.name, uid: placed.uid },
-    role: workload.kind.replicaOf(pod).role,
+    role: root.kind.replicaOf(pod).role,
     node: placed.node?.name ?? pod.node,
     image: pod.containers.find(({ role }) => role === "main")?.image ?? "",
     gpus: pod.gpus,
@@ -59,14 +64,14 @@ export function noteAttempt(nodes: Nodes, crowds: Crowds, placed: PlacedPod, pod
     placed.outcome = "failing";
     nodes.judgeAt(pod.node, now + SECOND);
   } else if (works(pod)) {
-    if (placed.outcome === "failing") history.stopped(pod.node, workload.uid, pod.meta.uid, true);
+    if (placed.outcome === "failing") history.stopped(pod.node, root.uid, pod.meta.uid, true);
     const startedAt = runningSince(pod) ?? pod.meta.createdAt;
     const at = now - startedAt < MINUTE ? now : startedAt;
     if (placed.outcome !== "started") {
       // A long pull may have begun before an outage did.
       const took = placed.outcome ? 0 : Math.max(0, startedAt - (pod.scheduledAt ?? pod.meta.createdAt));
-      history.started(attempt, at - took, at, workload.pods > 1);
-      crowds.started(attempt, at - took, at);
+      history.started(attempt, at - took, at, root.pods > 1);
+      statistics.started(attempt, at - took, at);
     }
     if (pod.phase === "Succeeded") history.succeeded(pod.node, pod.meta.uid);
     placed.outcome = "started";
@@ -94,7 +99,7 @@ export function noteWarning(
 
 export function leaveNode(nodes: Nodes, placed: PlacedPod): void {
   if (!placed.node) return;
-  nodes.history.stopped(placed.node.name, placed.owner.workload.uid, placed.uid, false);
+  nodes.history.stopped(placed.node.name, placed.owner.root.uid, placed.uid, false);
   if (--placed.node.pods === 0 && !placed.node.node) nodes.judgeAt(placed.node.name, 0);
   placed.node = undefined;
 }
