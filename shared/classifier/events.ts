@@ -18,7 +18,7 @@ export const lastTime = (events: KubeEvent[], reasons: RegExp) =>
 export const concerning = (events: KubeEvent[], { name }: Container) =>
   events.filter(({ container }) => (container ?? name) === name);
 
-/** Which probe the kubelet last killed a container for. Its Events are throttled, so one may be long in coming again. */
+/** Which probe the kubelet last killed a container for. The kubelet throttles Events, so one up to an hour old counts. */
 export function killingProbe(events: KubeEvent[], container: Container | undefined, now: number): string | undefined {
   const kill = latest(container ? concerning(events, container) : events, ({ reason }) => reason === "Killing");
   return kill && now - kill.lastAt < HOUR ? /failed (liveness|startup) probe/.exec(kill.message)?.[1] : undefined;

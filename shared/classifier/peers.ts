@@ -8,13 +8,13 @@ import type { Symptom } from "./symptom.ts";
 import { containerOf, podOf, podsOf } from "./symptom.ts";
 
 export interface Peers {
-  /** Pods of the same role that got past this symptom's step, with the same image. */
+  /** Pods of the same role that passedStep past this symptom's step, with the same image. */
   started: number;
   /** Few enough nodes are affected to suspect them, and not the spec or the registry. */
   blameNode: boolean;
-  /** It would be so if the peers that are still starting elsewhere, with no error, got through. */
+  /** `blameNode` would be true if the peers that are still starting on other nodes, with no error, succeeded. */
   undecided: boolean;
-  /** Some of those that started share a node with each stuck pod, so it is the pod's own problem and not the node's. */
+  /** A peer has started on the node of each stuck pod, so the problem is the pod's and not the node's. */
   onSameNode: boolean;
 }
 
@@ -43,16 +43,18 @@ export function comparePeers(facts: Facts, symptoms: Symptom[]): (symptom: Sympt
     if (!first) continue;
     const [pod, container, step] = [podOf(first), containerOf(first), first.step];
     const stuck = podsOf(group);
-    const got = (peer: Pod, own: Container) =>
+    const passedStep = (peer: Pod, own: Container) =>
       (!container || (own.name === container.name && own.image === container.image)) &&
       hasStarted(own) &&
       !(step === "crash" && isCrashing(peer, own, settings.crashLoop.stableAfter, now));
     const candidates = (pod && roles.get(job.kind.replicaOf(pod).role)) || [];
-    const through = candidates.filter((peer) => !stuck.has(peer) && peer.containers.some((own) => got(peer, own)));
-    const started = through.length;
-    const sound = new Set(through.map(({ node }) => node));
+    const startedPeers = candidates.filter(
+      (peer) => !stuck.has(peer) && peer.containers.some((own) => passedStep(peer, own)),
+    );
+    const started = startedPeers.length;
+    const workingNodes = new Set(startedPeers.map(({ node }) => node));
     const nodes = new Set(group.map((symptom) => podOf(symptom)?.node));
-    const outweigh = (peers: number) => nodes.size <= Math.ceil(peers / 2);
+    const areFewNodes = (peers: number) => nodes.size <= Math.ceil(peers / 2);
     // Errors of the other steps show only in Events, which are read for few pods.
     const starting = candidates.filter(
       (peer) =>
@@ -62,9 +64,9 @@ export function comparePeers(facts: Facts, symptoms: Symptom[]): (symptom: Sympt
         !unhealthy.has(peer) &&
         !podHasStarted(peer),
     ).length;
-    const blameNode = outweigh(started);
-    const onSameNode = [...nodes].every((node) => sound.has(node));
-    results.set(key, { started, blameNode, onSameNode, undecided: !blameNode && outweigh(started + starting) });
+    const blameNode = areFewNodes(started);
+    const onSameNode = [...nodes].every((node) => workingNodes.has(node));
+    results.set(key, { started, blameNode, onSameNode, undecided: !blameNode && areFewNodes(started + starting) });
   }
   return (symptom) => (isWaitClass(CAUSES[symptom.cause].class) ? undefined : results.get(keyOf(symptom))) ?? NO_PEERS;
 }

@@ -4,13 +4,13 @@ import { restartsOf } from "../kubernetes/objects/pod-facts.ts";
 import { DAY } from "../runtime/duration.ts";
 import { MAX_POD_RETRIES, type Memory, type PodRetries } from "./memory.ts";
 
-/** What a message says of things that can no longer be read. */
+/** What a message reports about pods that can no longer be read. */
 export interface ReportedHistory {
   gone: GonePod[];
   longestRunSeconds: number;
 }
 
-/** Adds what the job's pods, present and gone, count towards its retries. Hearing the same again adds nothing. */
+/** Adds what the job's pods, present and gone, count towards its retries. A repeated message adds nothing. */
 export function countRetries(
   memory: Memory,
   { job, pods }: JobTree,
@@ -19,11 +19,11 @@ export function countRetries(
   now: number,
 ): Memory {
   const limit = counting ? job.unenforcedLimit : undefined;
-  const tallies = new Map(memory.tallies.map((tally) => [tally.uid, tally]));
-  const add = (tally: PodRetries) => {
-    const restarts = Math.max(limit ? tally.restarts : 0, tallies.get(tally.uid)?.restarts ?? 0);
-    const lost = tally.lost || (tallies.get(tally.uid)?.lost ?? false);
-    if (restarts > 0 || lost || tally.crash) tallies.set(tally.uid, { ...tally, restarts, lost });
+  const byPod = new Map(memory.tallies.map((counts) => [counts.uid, counts]));
+  const add = (counts: PodRetries) => {
+    const restarts = Math.max(limit ? counts.restarts : 0, byPod.get(counts.uid)?.restarts ?? 0);
+    const lost = counts.lost || (byPod.get(counts.uid)?.lost ?? false);
+    if (restarts > 0 || lost || counts.crash) byPod.set(counts.uid, { ...counts, restarts, lost });
   };
 
   for (const pod of limit ? pods : []) {
@@ -34,9 +34,9 @@ export function countRetries(
   const ours = new Set(memory.replacements.map(({ uid }) => uid));
   for (const { disrupted, crash, ...gone } of reported.gone) {
     const createdAt = Date.parse(gone.createdAt);
-    const maybeFolded = !tallies.has(gone.uid) && createdAt <= (memory.folded?.upTo ?? -1);
-    if (present.has(gone.uid) || maybeFolded) continue;
-    // A pod older than the last resumption went with the suspension.
+    const maybeInOverflow = !byPod.has(gone.uid) && createdAt <= (memory.folded?.upTo ?? -1);
+    if (present.has(gone.uid) || maybeInOverflow) continue;
+    // A pod created before the last resume was deleted by the suspension.
     const blameless = disrupted || ours.has(gone.uid) || createdAt < (job.resumedAt ?? 0);
     add({
       ...gone,
@@ -46,20 +46,20 @@ export function countRetries(
     });
   }
 
-  const all = [...tallies.values()]
+  const all = [...byPod.values()]
     .filter(({ createdAt, restarts, lost }) => lost || restarts > 0 || now - createdAt < DAY)
     .sort((a, b) => a.createdAt - b.createdAt || a.uid.localeCompare(b.uid));
   const past = all.filter(({ uid }) => !present.has(uid));
   return {
     ...memory,
     tallies: [...past.slice(-MAX_POD_RETRIES), ...all.filter(({ uid }) => present.has(uid)).slice(0, MAX_POD_RETRIES)],
-    folded: past.slice(0, -MAX_POD_RETRIES).reduce(fold, memory.folded),
+    folded: past.slice(0, -MAX_POD_RETRIES).reduce(addToOverflow, memory.folded),
     replacements: memory.replacements.filter(({ at }) => now - at < DAY),
     longestRunSeconds: Math.max(memory.longestRunSeconds, reported.longestRunSeconds),
   };
 }
 
-function fold(sum: Memory["folded"], { restarts, lost, createdAt }: PodRetries): Memory["folded"] {
+function addToOverflow(sum: Memory["folded"], { restarts, lost, createdAt }: PodRetries): Memory["folded"] {
   return {
     restarts: (sum?.restarts ?? 0) + restarts,
     lost: (sum?.lost ?? 0) + Number(lost),

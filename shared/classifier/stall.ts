@@ -5,13 +5,13 @@ import type { Pod } from "../kubernetes/objects/pod.ts";
 import { isLive, podHasStarted } from "../kubernetes/objects/pod-facts.ts";
 import { groupBy } from "../runtime/group-by.ts";
 
-/** A terminating pod is on its way out, and a failed one is over. Neither counts. One that has exited can only fail. */
+/** Terminating and failed pods have no stage. An `exited` pod still shows as Running, but its main container has failed. */
 export type PodStage = "gated" | "starting" | "working" | "exited" | "succeeded";
 
 export function stageOf(pod: Pod): PodStage | undefined {
   if (pod.phase === "Succeeded") return "succeeded";
   if (!isLive(pod)) return undefined;
-  // A sick kubelet, or a sidecar, may keep the phase from following.
+  // An unhealthy kubelet, or a sidecar, may keep the phase at Running after the main containers end.
   if (pod.phase === "Running" && pod.restartPolicy !== "Always") {
     const mains = pod.containers.filter(({ role }) => role === "main");
     const codes = mains.map(({ state }) => (state.is === "terminated" ? state.run.exitCode : undefined));
@@ -32,18 +32,18 @@ export interface Counts extends Record<PodStage, number> {
 
 export interface JobCounts extends Counts {
   gang: boolean;
-  /** Its status while it is between two attempts. */
+  /** The job's status between two attempts. */
   between: string | undefined;
   /** A pod whose success should end the job has succeeded. */
   lastPodDone: boolean;
-  /** Another job runs on its behalf, and is judged by itself. */
+  /** Another job runs on this job's behalf, and is checked separately. */
   hasChild: boolean;
 }
 
 export interface Stall {
   cause: "NoProgress" | "WorkFinished" | "PodsOutliveJob";
   detail: string;
-  /** It is so only because the part that should end the job has ended. */
+  /** The job counts as stalled only because the part that should end the job has ended. */
   byPart?: true;
 }
 
@@ -56,8 +56,8 @@ function* partsOf({ kind, inner }: Counts): Generator<Counts> {
 }
 
 /**
- * The one general question: is there anything that this job is moving towards? It is asked of counts, so that the
- * exporter can ask it of every job for nothing. How long the answer has been no is decided elsewhere.
+ * Why the job is making no progress, if it is not. Works on counts, so that the exporter can test every job without a
+ * request. The caller times the stall.
  */
 export function stallOf(job: JobCounts): Stall | undefined {
   const { state, expects, between, kind } = job;
@@ -97,7 +97,7 @@ export function stallOf(job: JobCounts): Stall | undefined {
     .filter(({ state, expects }) => state === "active" && !expects.waitsFor)
     .flatMap((owner) => shortfallOf(owner, owner === job, gatesBlock) ?? []);
   const succeeded = total((owner) => owner.succeeded);
-  const done = succeeded > 0 && all.every((owner) => owner.state !== "active" || hasDoneItsShare(owner));
+  const done = succeeded > 0 && all.every((owner) => owner.state !== "active" || hasAllCompletions(owner));
   if (live === 0 && done) return finished("its pods have succeeded");
   if (live === 0 && all.some((part) => part.state === "suspended" || part.expects.waitsFor)) return undefined;
   const exited = total((owner) => owner.exited);
@@ -113,7 +113,7 @@ export function stallOf(job: JobCounts): Stall | undefined {
 const partsPresent = ({ inner = [] }: Counts) =>
   inner.filter(({ state }) => state !== "ending" && state !== "failed" && state !== "gone").length;
 
-function hasDoneItsShare(owner: Counts): boolean {
+function hasAllCompletions(owner: Counts): boolean {
   const { pods = 0, completions = pods, parts = 0 } = owner.expects;
   return owner.succeeded >= completions && partsPresent(owner) >= parts;
 }
@@ -170,6 +170,6 @@ export function countsOf({ job, parts, pods, child }: JobTree): JobCounts {
 export const endsJob = (kind: Kind, pod: Pod) =>
   stageOf(pod) === "succeeded" && (kind.endsWith.roles?.includes(kind.replicaOf(pod).role) ?? false);
 
-/** Nothing can be said of a job that runs as a child of an unknown kind. */
+/** If the child's kind is unknown its progress cannot be read, so the parent counts as waiting. */
 export const expectationOf = ({ expects, child }: Job): Expectation =>
   child && !kindOf(child) ? { waitsFor: `its ${child.kind}` } : expects;

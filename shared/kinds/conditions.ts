@@ -23,14 +23,17 @@ export function resumedAt(conditions: Conditions): number | undefined {
   return timeOf(conditions?.find(({ type, status }) => type === "Suspended" && status === "False")?.lastTransitionTime);
 }
 
-interface Reading {
+interface ConditionTypes {
   failed: string[];
   succeeded: string[];
   suspended: boolean | null | undefined;
   elsewhere: boolean;
 }
 
-export function stateFrom(conditions: Conditions, { failed, succeeded, suspended, elsewhere }: Reading): JobState {
+export function stateFrom(
+  conditions: Conditions,
+  { failed, succeeded, suspended, elsewhere }: ConditionTypes,
+): JobState {
   if (elsewhere) return { is: "elsewhere" };
   const failure = holds(conditions, ...failed);
   if (failure) {
@@ -41,7 +44,7 @@ export function stateFrom(conditions: Conditions, { failed, succeeded, suspended
   return { is: suspended ? "suspended" : "active" };
 }
 
-/** Ours goes last, which printer columns show, and replaces any of its type, of which Katib reads only the first. */
+/** Our condition goes last, where printer columns read. It replaces any of the same type: Katib reads only the first. */
 export function withFailure(conditions: Conditions, type: string, failure: Failure, extra: object = {}): Condition[] {
   const { reason, message } = failure;
   const lastTransitionTime = stampOf(failure.at);

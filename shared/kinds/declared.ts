@@ -31,7 +31,7 @@ function passes(object: Fields, test: StateTest | undefined): boolean {
   return test?.in?.some((value) => `${value}` === `${valueAt(object, test.field ?? "")}`) ?? false;
 }
 
-/** It makes its pods itself, or through batch Jobs. Nothing else is assumed of its operator. */
+/** A declared kind creates pods directly or through batch Jobs. Nothing else is assumed of its operator. */
 export function declareKind(declaration: Declaration): Kind {
   const { apiVersion, kind, resource: plural, succeeded, failed, suspended, podLabel } = declaration;
   const resource = { apiVersion, kind, plural };

@@ -16,15 +16,15 @@ export const unsafe = (why: string): DeletionSafety => ({ safe: false, why });
 
 /**
  * A deletion that the controller never sees as a failure, if there can be one. With a grace period the kubelet marks even
- * a Pending pod Failed on its way out, and a finalizer keeps it in sight for that to happen.
+ * a Pending pod Failed on its way out, and a finalizer keeps the pod visible while that happens.
  */
 export function uncountedDeletion({ meta, node, phase, containers }: Pod): DeletionSafety | undefined {
   if (meta.hasFinalizers || phase !== "Pending" || containers.some(isRunning)) return undefined;
   return node ? { safe: true, graceSeconds: 0 } : { safe: true };
 }
 
-/** What holds unless an adapter knows better. */
-const CAUTIOUS: Omit<JobAdapter, "state"> = {
+/** Cautious defaults, which an adapter may override. */
+const DEFAULTS: Omit<JobAdapter, "state"> = {
   admittedAt: undefined,
   resumedAt: undefined,
   podLabels: undefined,
@@ -69,7 +69,7 @@ export function defineKind<Raw extends { metadata: z.infer<typeof metadataSchema
       const answers = read(raw, meta);
       const decided = answers.state.is === "failed" || answers.state.is === "succeeded";
       return {
-        ...CAUTIOUS,
+        ...DEFAULTS,
         ...answers,
         state: meta.deletedAt !== undefined && !decided ? { is: "ending" } : answers.state,
         kind,

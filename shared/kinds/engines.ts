@@ -1,12 +1,12 @@
 import type { Engine } from "../../events/published.ts";
 import type { StringMap } from "../kubernetes/objects/meta.ts";
 
-/** What the engine calls a thing, and the label that names it. */
+/** The engine's word for a concept, such as a DAG or a run, and the label that holds its name. */
 type Part = [noun: string, label: string];
 
 interface Row {
   name: string;
-  /** A pod is the engine's if it has the first of these. Together they tell one run from another. */
+  /** A pod belongs to the engine if it has the first of these labels. Together the labels identify a run. */
   run: [Part, ...Part[]];
   task?: Part;
 }

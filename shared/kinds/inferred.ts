@@ -56,7 +56,7 @@ export function inferKind({ apiVersion, kind }: Pick<Owner, "apiVersion" | "kind
   return known;
 }
 
-/** The job that these pods make up. Its labels and annotations are those of its foremost pod. Undefined if there is none. */
+/** The job that these pods make up. Its labels and annotations are those of its primary pod. Undefined if there is none. */
 export function inferJob(owner: Owner, pods: Pod[]): Job | undefined {
   const itself = pods.find(({ meta }) => meta.uid === owner.uid);
   const newest = pods.toSorted((a, b) => b.meta.createdAt - a.meta.createdAt);

@@ -46,7 +46,7 @@ const schema = z.object({
 export const jobSet = defineKind({
   resource: JOB_SETS,
   contains: [JOBS],
-  // Without a successPolicy that names it, its workers wait for ever.
+  // Unless a successPolicy names the role, the workers keep waiting after it ends.
   endsWith: { roles: ["launcher"] },
   replicaOf: jobSetReplica,
   schema,
@@ -102,7 +102,7 @@ export const jobSet = defineKind({
   },
 });
 
-/** How many Jobs it should have by now. Some are made only once others are ready or complete. */
+/** How many Jobs the JobSet should have by now. Some are made only once others are ready or complete. */
 function jobsDue({ spec, status }: Pick<z.infer<typeof schema>, "spec" | "status">): number {
   const all = spec.replicatedJobs ?? [];
   const hasReached = (wanted: { name?: string | null; status?: string | null }) => {

@@ -5,9 +5,9 @@ import type { Resource, Write } from "../kubernetes/objects/resource.ts";
 
 export type JobState =
   | { is: "active" }
-  /** `between` is its status while it is between two attempts, which should not last. */
+  /** `between` is the job's status between two attempts, which should be brief. */
   | { is: "suspended"; between?: string }
-  /** Another controller runs it, usually in another cluster. */
+  /** Another controller runs the job, usually in another cluster. */
   | { is: "elsewhere" }
   /** Being deleted, or stopped by its owner. */
   | { is: "ending" }
@@ -32,52 +32,52 @@ export type DeletionSafety = { safe: true; graceSeconds?: 0 } | { safe: false; w
 
 export type Lookup = { resource: Resource; name: string } | { resource: Resource; labels: StringMap };
 
-/** What a job should have at this moment, by its own account. The exporter keeps this, so it is plain data. */
+/** What a job should have now, going by its spec and status. Plain data, because the exporter keeps it. */
 export interface Expectation {
-  /** Pods of its own that it needs now. */
+  /** How many pods the job should own directly. */
   pods?: number;
   /** Whether a pod that has succeeded still fills its place. A batch Job starts another instead. */
   refills?: boolean;
-  /** With this many succeeded pods and no live one, its work is done. By default, all that it needs. */
+  /** The work is done once this many pods have succeeded and none is live. Defaults to `pods`. */
   completions?: number;
-  /** Objects that should be inside it now. */
+  /** How many objects, such as Jobs, the job should own now. */
   parts?: number;
-  /** A wait that it declares: a queue, a lock, an approval. That is no problem. */
+  /** A wait that the job declares, and so not a problem: a queue, a lock, an approval. */
   waitsFor?: string;
-  /** Its queue holds it for as long as it has no pod. */
+  /** The job counts as queued for as long as it has no pod. */
   queued?: boolean;
-  /** Its status says that its work has succeeded, although the job has not ended. */
+  /** The status says that the work has succeeded, although the job has not ended. */
   workDone?: boolean;
-  /** What its status shows that should not last, whatever its pods do. */
+  /** A state in the job's status that should be brief, whatever the pods do. */
   standstill?: string;
 }
 
 /** What an adapter knows about one object. `parts` are the objects inside it, at any depth. */
 export interface JobAdapter {
   state: JobState;
-  /** When it was last admitted. */
+  /** When the job was last admitted. */
   admittedAt: number | undefined;
-  /** When its last suspension ended. */
+  /** When the job was last resumed. */
   resumedAt: number | undefined;
-  /** Narrows the search for its pods. Without it, those of its parts do. */
+  /** Selects the job's pods. If undefined, the labels of the job's parts are used. */
   podLabels: StringMap | undefined;
-  /** How many pods it should own directly by now. */
+  /** How many pods the job should own directly by now. */
   expectedPods: number;
   expects: Expectation;
-  /** Its status says that the API server refuses its pods. */
+  /** The status says that the API server refuses to create the job's pods. */
   refusal: { message: string; since: number | undefined } | undefined;
-  /** Changes whenever its program reports progress. */
+  /** Changes whenever the job's program reports progress. */
   progress: string | undefined;
   /** For a CronJob. */
   lastSucceededAt: number | undefined;
-  /** Whether it can still be at work although the part that should end it has ended. */
+  /** Whether the job may still be working although the part that should end the job has ended. */
   outlivesPart(pods: Pod[], part: Job): boolean;
-  /** Its pods need one another. */
+  /** The job's pods need one another. */
   gang: boolean;
   inner: Lookup[];
-  /** A job that runs on its behalf, and is judged by itself. */
+  /** A job that runs on this job's behalf, and is checked separately. */
   child: Omit<Owner, "uid"> | undefined;
-  /** Its limit on retries, if its controller loses count of them. */
+  /** The job's retry limit, if the controller loses count of retries. */
   unenforcedLimit: { limit: number; counts(replicaAt: Replica): boolean } | undefined;
   /** A role waits for those of lower rank, and may crash until they are up. */
   rankOf(role: string): number;
@@ -85,13 +85,13 @@ export interface JobAdapter {
   retryLimit(pod: Pod | undefined, during: "init" | "main", parts: Job[]): number;
   /** `lost` is empty when the missing pods do not exist at all. */
   tolerates(lost: Pod[], remaining: Pod[], parts: Job[]): boolean;
-  /** `uncounted` deletions may not show in its status yet. */
+  /** `uncounted` deletions may not show in the job's status yet. */
   canDelete(pod: Pod, uncounted: number, parts: Job[]): DeletionSafety;
-  /** Why nothing at all can be done to it. */
+  /** Why the job cannot be failed. */
   whyNotFailed: string | undefined;
-  /** The one write that fails it, or undefined if there is no way yet. */
+  /** The one write that fails the job, or undefined if there is no way yet. */
   fail(failure: Failure, parts: Job[]): Write | undefined;
-  /** What else must stop once it has failed, besides its pods. Empty once that is done. */
+  /** Writes that stop what a failed job leaves running, besides pods. Empty once that is done. */
   release(failure: Failure, parts: Job[]): Write[];
 }
 
@@ -113,19 +113,19 @@ export interface KindTraits {
   resource: Resource;
   /** The policy declares a kind. An inferred one is known only from its pods, and never read itself. */
   origin: "builtIn" | "declared" | "inferred";
-  /** A pod that one of its pods makes belongs to it too. */
+  /** A pod that one of the job's pods creates belongs to the job too. */
   podsOwnPods: boolean;
-  /** A job is judged. A part only lives inside one. A parent only hands its settings down. */
+  /** A job is checked. A part exists only inside a job. A parent only passes its settings on to jobs. */
   level: "job" | "part" | "parent";
-  /** Objects of these kinds, when it owns them, are its parts and not jobs of their own. */
+  /** Objects of these kinds that the job owns are its parts, not separate jobs. */
   contains: Resource[];
-  /** The part that carries its failure, where its own status cannot. */
+  /** The part that records the job's failure, where the job's own status cannot. */
   failsThrough: Resource | undefined;
   /** The job should end when this part does, or when a pod of one of these roles succeeds. */
   endsWith: { part?: Resource; roles?: string[] };
   /** What `fail` and `release` need. */
   writes: Permission[];
-  /** Failing it takes permission to edit its spec, which an administrator must grant. */
+  /** Failing the job needs permission to edit its spec, which an administrator must grant. */
   editsSpec: boolean;
   replicaOf(pod: Pod): Replica;
 }

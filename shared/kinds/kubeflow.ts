@@ -79,7 +79,7 @@ function trainingKind({ kind, replicaSpecs, defaultRestartPolicy, survivesDeleti
       const minWorkers = spec.enableDynamicWorker ? 1 : (spec.elasticPolicy?.minReplicas ?? replicasOf("worker"));
       const limit = spec.runPolicy?.backoffLimit ?? undefined;
       const replicas = [...roles.keys()].reduce((sum, role) => sum + replicasOf(role), 0);
-      // While its PodGroup is queued, the operator makes no pod. Only then does it set this time.
+      // While its PodGroup is queued, the operator makes no pod. Only then does the operator set lastReconcileTime.
       const queued = Boolean(status?.lastReconcileTime) && !status?.startTime;
       // A TFJob's chief and servers stop with its workers. Another kind's master may have more to do.
       const workersDone =
@@ -129,8 +129,8 @@ function trainingKind({ kind, replicaSpecs, defaultRestartPolicy, survivesDeleti
         },
         canDelete(pod) {
           const { role } = kubeflowReplica(pod);
-          const unseen = uncountedDeletion(pod);
-          if (unseen) return unseen;
+          const uncounted = uncountedDeletion(pod);
+          if (uncounted) return uncounted;
           if (limit === 0) return unsafe("a deletion would exceed its backoffLimit of 0");
           // Under ExitCode the job ends if the program answers SIGTERM with a code below 128, as torchrun does.
           if (policyOf(pod) !== "ExitCode" && survivesDeletion(policyOf(pod), role, spec)) return { safe: true };

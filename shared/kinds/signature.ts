@@ -1,6 +1,6 @@
 import type { JobState } from "./job.ts";
 
-/** The message on a failed job's status. By it, any later check knows that the write was ours. */
+/** The message on a failed job's status. The message tells a later check that unstick failed the job. */
 export const sign = (cause: string, message: string) => `unstick: ${cause}: ${message}`;
 
 export function readSignature(statusMessage: string): { cause: string; message: string } | undefined {

@@ -28,7 +28,7 @@ const schema = z.object({
 const roleOf = (pod: Pod) => pod.meta.labels["spark-role"] ?? "driver";
 const isExecutor = (pod: Pod) => roleOf(pod) === "executor";
 
-/** With dynamic allocation an idle driver gives all of them back. */
+/** With dynamic allocation an idle driver gives all its executors back. */
 const wantsExecutors = ({ spec }: z.infer<typeof schema>) =>
   Boolean(spec.executor?.instances) &&
   !spec.dynamicAllocation?.enabled &&

@@ -43,7 +43,7 @@ export const volcanoJob = defineKind({
   resource,
   schema,
   replicaOf,
-  // Without a policy for TaskCompleted, their workers wait for ever.
+  // Without a policy for TaskCompleted, the workers keep waiting after these tasks end.
   endsWith: { roles: ["master", "mpimaster", "launcher", "chief"] },
   read({ spec, status }, meta) {
     const tasks = spec.tasks ?? [];
@@ -58,7 +58,7 @@ export const volcanoJob = defineKind({
       admittedAt: timeOf(status?.conditions?.find((entry) => entry.status === "Running")?.lastTransitionTime),
       podLabels: { "volcano.sh/job-name": meta.name },
       expectedPods: replicas,
-      // It is also Pending, with pods, while fewer than its minimum run.
+      // The job is also Pending, with pods, while fewer than minAvailable run.
       expects: { pods: spec.minAvailable || replicas, queued: status?.state?.phase === "Pending" },
       gang: true,
       rankOf: (task) => (/^(ps|master|chief|head|server)$/.test(task) ? 0 : /launcher|mpimaster/.test(task) ? 2 : 1),

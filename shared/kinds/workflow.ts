@@ -6,10 +6,10 @@ import { failureWithoutMessage, readSignature } from "./signature.ts";
 
 const resource = { apiVersion: "argoproj.io/v1alpha1", kind: "Workflow", plural: "workflows" };
 
-/** Argo words a stopped Workflow's status itself, so our message goes here. */
+/** Argo writes a stopped Workflow's message itself, so our message goes here. */
 const FAILURE = "unstick.dev/failure";
 
-/** A message may hold a step's output, so no more is kept of it than this beginning. */
+/** A message may hold a step's output, so only this prefix is kept. */
 const beginning = (words: string) => text.transform((message) => (message?.startsWith(words) ? words : undefined));
 
 const schema = z.object({
@@ -49,9 +49,9 @@ export const workflow = defineKind({
     admittedAt: timeOf(object.status?.startedAt),
     expects: expectationOf(object),
     podLabels: { "workflows.argoproj.io/workflow": meta.name },
-    // A failed step is its retryStrategy's business.
+    // The step's retryStrategy handles a failed step.
     retryLimit: () => 0,
-    // Stopping it would cut short the branches that are still at work.
+    // Stopping the Workflow would cut short the branches that are still working.
     tolerates: (_, remaining) => remaining.some((pod) => pod.phase !== "Succeeded"),
     canDelete: () => unsafe("Argo marks the step of a deleted pod as failed"),
     fail: ({ message }) => ({

@@ -19,10 +19,10 @@ import { triggerFor } from "./detector.ts";
 import { MODEST_RETRY_LIMIT } from "./restarts.ts";
 import { victimTest } from "./victims.ts";
 
-type Attempt = Pick<PodRetries, "uid" | "name" | "role" | "replica" | "createdAt"> &
+type FailedPod = Pick<PodRetries, "uid" | "name" | "role" | "replica" | "createdAt"> &
   NonNullable<PodRetries["crash"]> & { pod?: Pod };
 
-/** Replicas whose controller answers each failure with a new pod, which fails in its turn. */
+/** Replicas whose controller replaces each failed pod with one that fails too. */
 export const attempts: Detector = {
   name: "attempts",
   trigger(pod, context) {
@@ -34,7 +34,7 @@ export const attempts: Detector = {
     if (!pods.some(({ phase }) => phase === "Failed") && !memory.tallies.some(({ crash }) => crash)) return [];
     const isVictim = victimTest(facts, found, podsOf(ofType(found, "crash")));
     const byReplica = groupBy(pods, (pod) => job.kind.replicaOf(pod).replica);
-    const attemptsOf = groupBy(pastAttempts(facts), ({ replica }) => replica);
+    const attemptsOf = groupBy(failedPods(facts), ({ replica }) => replica);
     return [
       ...[...attemptsOf].map(([replica, past]) => crashLoop(facts, past, byReplica.get(replica) ?? [], isVictim)),
       ...[...byReplica].map(([replica, own]) => rejection(facts, replica, own)),
@@ -42,9 +42,9 @@ export const attempts: Detector = {
   },
 };
 
-function pastAttempts({ job, pods, memory }: Facts): Attempt[] {
-  const byUid = new Map<string, Attempt>();
-  for (const { crash, ...tally } of memory.tallies) if (crash) byUid.set(tally.uid, { ...tally, ...crash });
+function failedPods({ job, pods, memory }: Facts): FailedPod[] {
+  const byUid = new Map<string, FailedPod>();
+  for (const { crash, ...counts } of memory.tallies) if (crash) byUid.set(counts.uid, { ...counts, ...crash });
   for (const pod of pods) {
     const failed = pod.phase === "Failed" && !pod.disrupted && !pod.meta.deletedAt && failedContainer(pod);
     if (!failed) continue;
@@ -56,7 +56,7 @@ function pastAttempts({ job, pods, memory }: Facts): Attempt[] {
   return [...byUid.values()].sort((a, b) => a.createdAt - b.createdAt || a.uid.localeCompare(b.uid));
 }
 
-function crashLoop(facts: Facts, past: Attempt[], pods: Pod[], isVictim: (pod: Pod) => boolean): Symptom | undefined {
+function crashLoop(facts: Facts, past: FailedPod[], pods: Pod[], isVictim: (pod: Pod) => boolean): Symptom | undefined {
   const { job, parts, settings, now } = facts;
   const { stableAfter, restarts } = settings.crashLoop;
   const last = past.at(-1);
@@ -70,7 +70,7 @@ function crashLoop(facts: Facts, past: Attempt[], pods: Pod[], isVictim: (pod: P
   const stable = past.filter(({ ranSeconds }) => ranSeconds * SECOND >= stableAfter);
   const successes = pods.filter(({ phase }) => phase === "Succeeded").map(({ meta }) => meta);
   const progressAt = [...stable, ...successes].reduce((at, { createdAt }) => Math.max(at, createdAt), 0);
-  // Where the whole set restarts, peers are starting at nearly every check. What counts is how they stood at the crash.
+  // Where the whole set restarts, peers are starting at nearly every check. What counts is whether they were up at the crash.
   const peersWereUp = (last.pod ? past.at(-2) : last)?.peersUp;
   const isExcused = !peersWereUp && sample && isVictim(sample);
   const excusedAt = isExcused ? last.createdAt : 0;
@@ -78,8 +78,8 @@ function crashLoop(facts: Facts, past: Attempt[], pods: Pod[], isVictim: (pod: P
   const inARow = past.filter(({ createdAt }) => createdAt > after);
   if (progressAt >= last.createdAt) return undefined;
 
-  // Pods without an index fail side by side, and one round of them is one attempt.
-  const rounds = Math.floor(inARow.length / (last.replica === last.role ? Math.max(1, job.expectedPods) : 1));
+  // Pods without an index fail side by side, so each full set of failed pods counts as one crash.
+  const crashes = Math.floor(inARow.length / (last.replica === last.role ? Math.max(1, job.expectedPods) : 1));
   const longest = inARow.reduce((most, { ranSeconds }) => Math.max(most, ranSeconds), 0);
   const run = last.pod && failedContainer(last.pod)?.run;
   const diagnosis = run && neverRan(run) ? diagnoseContainer(run, settings.patterns) : undefined;
@@ -109,9 +109,9 @@ function crashLoop(facts: Facts, past: Attempt[], pods: Pod[], isVictim: (pod: P
     streak: { from: 0, after, established: progressAt > 0 },
     anew: after !== known?.after,
     replica: last.replica,
-    crashes: rounds,
+    crashes,
     firstPodAt: inARow[0]?.createdAt,
-    tooFew: rounds <= restarts,
+    tooFew: crashes <= restarts,
     // Some operators make the next pod at once, so one is nearly always running.
     running: starts.some((startedAt) => now - startedAt > longest * SECOND),
   };

@@ -12,7 +12,7 @@ export interface Detector {
   name: string;
   /** The exporter calls this with each change of a pod. `earlier` is from the detectors before this one. */
   trigger?(pod: Pod, context: TriggerContext, earlier: Trigger | undefined): Trigger | undefined;
-  /** The UIDs of the few objects whose Events it needs. */
+  /** The UIDs of the few objects whose Events the detector needs. */
   needs?(tree: JobTree, focus: Focus): string[];
   /** `found` is from the detectors before this one. */
   detect(facts: Facts, found: Symptom[]): Symptom[];
@@ -26,19 +26,19 @@ export interface TriggerContext {
   waitingSince: number;
   /** The pod is unschedulable, and none of the nodes could take it. */
   fitsNoNode?: boolean;
-  /** Its job may be deleted and made again before any wait is long enough to report. */
+  /** An AppWrapper may delete and recreate the pod's job before any wait is long enough to report. */
   isWrapped?: boolean;
   now: number;
 }
 
 /** Why a pod deserves a check, and from when. Most triggers pass before then, and cost nothing. */
 export interface Trigger {
-  /** Changes when the problem does, and not when it only goes through its phases. */
+  /** Changes when the problem does, but not between the phases of one problem, such as an error and its back-off. */
   key: string;
   at: number;
-  /** Worth sending again if nothing comes of it. */
+  /** Send the trigger again if the check opens no incident. */
   lasting: boolean;
-  /** It says no more than that the problem whose key begins with this goes on. */
+  /** The trigger only repeats an earlier one whose key has this prefix. */
   continues?: string;
 }
 
@@ -46,9 +46,9 @@ export interface Trigger {
 export interface Focus {
   /** The UIDs of the pods that have a track, the most urgent first. */
   tracked: string[];
-  /** Those that the exporter has named. */
+  /** The UIDs of the pods that the exporter has named. */
   suspects: string[];
-  /** The job, its parts and a pod that goes round, if it is not moving. */
+  /** If the job is stalled: the UIDs of the job, its parts, and any pod in a restart loop. */
   stalled: string[];
   /** Whether an action is due. */
   due: boolean;

@@ -7,7 +7,7 @@ import { aboutJob, aboutPod } from "../symptom.ts";
 import type { Detector } from "./detector.ts";
 import { confirmedStall } from "./progress.ts";
 
-/** Every pod runs, and the exporter has seen neither work in its metrics nor output in its log. */
+/** Every pod runs, and the exporter has seen no work in the metrics and no output in the logs. */
 export const hangs: Detector = {
   name: "hangs",
   detect(facts, found) {

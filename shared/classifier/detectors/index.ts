@@ -41,13 +41,13 @@ const DETECTORS: Detector[] = [
 
 /** Everything that is wrong with a job at this moment. */
 export function detect(facts: Facts): Symptom[] {
-  // Between two attempts, or once its work is over, only standing still is problem.
+  // Between two attempts, or once its work is over, a job can only be stalled.
   const detectors = stateOf(facts).is === "active" ? DETECTORS : [progress];
   const found = detectors.reduce<Symptom[]>((earlier, detector) => earlier.concat(detector.detect(facts, earlier)), []);
   return found.filter(worthTracking(facts));
 }
 
-/** Every pod waits a little to start and to stop. That is a symptom once it lasts, or if it follows an earlier one. */
+/** Every pod waits a little to start and to stop. A wait is a symptom once it lasts, or if it follows another symptom. */
 function worthTracking({ job, memory, settings, now }: Facts): (symptom: Symptom) => boolean {
   const unhealthy = new Set(memory.tracks.map(podUidOf));
   const replaced = new Set(memory.replacements.map(({ replica }) => replica));
@@ -57,9 +57,9 @@ function worthTracking({ job, memory, settings, now }: Facts): (symptom: Symptom
     const { cause, pod, onset } = symptom;
     const { action, reportAfter } = settings.respondTo(cause);
     if (cause === "StuckTerminating" && now < onset) return false;
-    // A node's clock that is ahead cannot say how long this has lasted, so it is followed by ours.
+    // The node's clock is ahead, so track the symptom and time it by our own clock.
     if (onset > now + LONGEST_SETTLING) return true;
-    // Under a wrapper no one attempt may last long enough.
+    // An AppWrapper may end every attempt before the wait is long enough to report.
     if (wrapperOf(job.meta) && now - onset >= LONGEST_SETTLING) return true;
     return action !== "report" || now - onset >= reportAfter || followsProblem(pod);
   };
@@ -76,7 +76,7 @@ export function triggerOf(pod: Pod, context: TriggerContext): Trigger | undefine
   return first;
 }
 
-/** Events cost the API server dearly, so they are read for few objects. No other pod is acted on in this check. */
+/** Listing Events is expensive, so a check reads those of a few objects only, and acts on no other pod. */
 export function eventsNeeded(
   tree: JobTree,
   memory: Memory,

@@ -61,7 +61,7 @@ export const lingeringPods: Detector = {
     const found = lingering(pod, context.settings);
     if (!found) return undefined;
     const trigger = triggerFor(found.cause, context, found.onset);
-    // Only a deletion falls due later. Any other such onset is by a clock that is ahead, so a check must start ours.
+    // Only a deletion can lie in the future. Any other future onset is clock skew, so check soon and start our own timer.
     const settledAt = context.now + LONGEST_SETTLING;
     return pod.meta.deletedAt === undefined && found.onset > settledAt ? { ...trigger, at: settledAt } : trigger;
   },

@@ -14,7 +14,7 @@ import type { Symptom } from "../symptom.ts";
 import { aboutJob } from "../symptom.ts";
 import type { Detector } from "./detector.ts";
 
-/** The job is not moving, and no specific cause says why. Since when is known only to the exporter, which has watched. */
+/** The job is not moving, and no specific cause says why. Only the exporter knows since when. */
 export const progress: Detector = {
   name: "progress",
   needs: (_, { stalled }) => stalled,
@@ -46,7 +46,7 @@ export function confirmedStall(tree: JobTree): Stall | undefined {
   const decider = stall?.byPart && parts.find(({ kind }) => kind.resource === job.kind.endsWith.part);
   if (!stall || !decider) return stall;
   if (job.outlivesPart(pods, decider)) return undefined;
-  // Where work can outlive the part, its success says nothing of the work's.
+  // Where the work can outlive the part, the part's success does not show that the work succeeded.
   const isDone = decider.state.is === "succeeded" && job.kind.contains.length === 1;
   return isDone ? { ...stall, cause: "WorkFinished" } : stall;
 }
@@ -58,7 +58,7 @@ function unready({ pods }: Facts): string[] {
   return count > 0 ? [`${count} of its pods run and fail their readiness probe`] : [];
 }
 
-/** Only its reason: controllers copy an application's output into their Events. */
+/** Gives only the Event's reason: controllers copy an application's output into their Events. */
 function lastWarning({ job, parts, events }: Facts): string[] {
   const own = [job, ...parts].flatMap(({ meta }) => events.get(meta.uid) ?? []);
   const warning = latest(own, ({ warning }) => warning);
@@ -67,7 +67,7 @@ function lastWarning({ job, parts, events }: Facts): string[] {
 
 function loopSymptom(facts: Facts, { since, lastAt, rounds, what, pod }: Loop): Symptom[] {
   const { job, parts, pods, events, settings, now } = facts;
-  // A pod that began after the latest round is only the next one.
+  // A pod that started after the latest attempt is just the next attempt.
   const steadyFrom = Math.min(Date.parse(lastAt), now - settings.crashLoop.stableAfter);
   const steady = pods.filter(
     (other) => other.meta.uid !== pod?.uid && isLive(other) && (runningSince(other) ?? now) <= steadyFrom,
@@ -89,28 +89,28 @@ function loopSymptom(facts: Facts, { since, lastAt, rounds, what, pod }: Loop): 
   ];
 }
 
-const PARTS_OF_A_ROUND: string[] = ["NoProgress", "PodRejected", "MemberFailed"] satisfies Cause[];
+const LOOP_SIDE_EFFECTS: string[] = ["NoProgress", "PodRejected", "MemberFailed"] satisfies Cause[];
 
-/** Takes in what a message says of the job's progress, and forgets what no longer holds. */
+/** Records the stall or restart loop that a message reports, and forgets one that has ended. */
 export function trackProgress(
   memory: Memory,
   tree: JobTree,
-  said: Pick<Change, "stalledSince" | "loop">,
+  reported: Pick<Change, "stalledSince" | "loop">,
   settings: Settings,
   now: number,
 ): Memory {
-  const since = Math.min(memory.stalledSince ?? now, said.stalledSince ? Date.parse(said.stalledSince) : now);
-  const isStalled = (memory.stalledSince !== undefined || said.stalledSince !== undefined) && confirmedStall(tree);
-  const loop = said.loop && said.loop.until >= (memory.loop?.until ?? "") ? said.loop : memory.loop;
-  // A loop is often the echo of another pod's problem, which says more.
+  const since = Math.min(memory.stalledSince ?? now, reported.stalledSince ? Date.parse(reported.stalledSince) : now);
+  const isStalled = (memory.stalledSince !== undefined || reported.stalledSince !== undefined) && confirmedStall(tree);
+  const loop = reported.loop && reported.loop.until >= (memory.loop?.until ?? "") ? reported.loop : memory.loop;
+  // A restart loop is often a side effect of another pod's problem, which is the better explanation.
   const isExplained = memory.tracks.some(
-    ({ key, cause, confirmedAt }) => confirmedAt && key !== "loop" && !PARTS_OF_A_ROUND.includes(cause),
+    ({ key, cause, confirmedAt }) => confirmedAt && key !== "loop" && !LOOP_SIDE_EFFECTS.includes(cause),
   );
-  const loops = loop && !isExplained && goesOn(loop, tree, settings, now);
+  const loops = loop && !isExplained && loopContinues(loop, tree, settings, now);
   return { ...memory, stalledSince: isStalled ? since : undefined, loop: loops ? loop : undefined };
 }
 
-function goesOn(
+function loopContinues(
   { since, lastAt, until, ranSeconds, pod }: Loop,
   { job, pods }: JobTree,
   settings: Settings,

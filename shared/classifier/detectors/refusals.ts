@@ -53,9 +53,16 @@ function detect(facts: Facts): Symptom[] {
       );
       return [{ ...about(refusal.message), ...diagnosis, onset: refusal.since ?? facts.now }];
     }
-    const told = lastRefusal(owner, facts);
-    return told
-      ? [{ ...about(told.message), ...told.diagnosis, onset: told.onset, lastFailedAt: told.lastFailedAt }]
+    const fromEvent = lastRefusal(owner, facts);
+    return fromEvent
+      ? [
+          {
+            ...about(fromEvent.message),
+            ...fromEvent.diagnosis,
+            onset: fromEvent.onset,
+            lastFailedAt: fromEvent.lastFailedAt,
+          },
+        ]
       : [];
   });
 }

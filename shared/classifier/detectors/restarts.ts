@@ -28,7 +28,7 @@ export const MODEST_RETRY_LIMIT = 10;
 export function isCrashing(pod: Pod, container: Container, stableAfter: number, now: number): boolean {
   const { state, role, restarts } = container;
   const always = role === "sidecar" || (role === "main" && pod.restartPolicy === "Always");
-  // A container's own restartPolicy and restart rules override the pod's. Its restarts show that it has one.
+  // A container's own restartPolicy and restart rules override the pod's. A restart count shows that the container has one.
   if (!always && pod.restartPolicy === "Never" && restarts === 0) return false;
   if (state.is === "running") return restarts > 0 && now - state.startedAt < stableAfter;
   if (state.is === "waiting") return container.last !== undefined || state.reason === "CrashLoopBackOff";
@@ -74,7 +74,7 @@ export const restarts: Detector = {
   },
 };
 
-/** It ended as a program does on SIGTERM or SIGKILL, more than once. */
+/** The container ended as a program does on SIGTERM or SIGKILL, more than once. */
 function mayBeKilled(container: Container): boolean {
   const run = container.restarts > 1 ? latestRun(container) : undefined;
   return (
@@ -85,7 +85,7 @@ function mayBeKilled(container: Container): boolean {
   );
 }
 
-/** `peersUpAt` is when the last of its job's other pods started. */
+/** `peersUpAt` is when the last of the job's other pods started. */
 function restartSymptom(facts: Facts, pod: Pod, container: Container, victim: boolean, peersUpAt: number): Crash {
   const { settings, memory } = facts;
   const about = aboutPod(facts, pod, container);
@@ -97,7 +97,7 @@ function restartSymptom(facts: Facts, pod: Pod, container: Container, victim: bo
   const streak = victim ? { ...counted, from: container.restarts } : counted;
   // The latest restart counts only once that run has crashed too.
   const own = Math.max(0, container.restarts - streak.from - (isRunning(container) ? 1 : 0));
-  // Kueue may take a job back before its pod has crashed often enough, every time.
+  // Kueue may evict the job each time before the pod has crashed often enough, so the count is carried over.
   const carries = container.role === "init" && !victim;
   const restarts = own + (carries ? (memory.bankedRestarts ?? 0) : 0);
   const run = latestRun(container);

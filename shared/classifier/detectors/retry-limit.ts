@@ -1,16 +1,16 @@
 import { aboutJob } from "../symptom.ts";
 import type { Detector } from "./detector.ts";
 
-/** The job's own backoffLimit, where its operator no longer sees all that counts towards it. */
+/** The job's own backoffLimit, for operators that forget the retries of deleted pods. */
 export const retryLimit: Detector = {
   name: "retries",
   detect({ job, pods, memory, settings }) {
     if (!job.unenforcedLimit || !settings.countRetries) return [];
     const present = new Set(pods.map(({ meta }) => meta.uid));
-    const restarts = memory.tallies.reduce((sum, tally) => sum + tally.restarts, memory.folded?.restarts ?? 0);
-    const lost = memory.tallies.filter((tally) => tally.lost).length + (memory.folded?.lost ?? 0);
-    const forgotten = memory.tallies.findLast((tally) => !present.has(tally.uid) && (tally.lost || tally.restarts > 0));
-    // As the operator has it: the limit trips when it is reached, and a limit of 0 at the first retry.
+    const restarts = memory.tallies.reduce((sum, pod) => sum + pod.restarts, memory.folded?.restarts ?? 0);
+    const lost = memory.tallies.filter((pod) => pod.lost).length + (memory.folded?.lost ?? 0);
+    const forgotten = memory.tallies.findLast((pod) => !present.has(pod.uid) && (pod.lost || pod.restarts > 0));
+    // As in the operator, the limit trips when it is reached, and a limit of 0 at the first retry.
     if (!forgotten || restarts + lost < Math.max(1, job.unenforcedLimit.limit)) return [];
 
     const detail = `${lost} lost pods and ${restarts} container restarts have reached the job's backoffLimit of ${job.unenforcedLimit.limit}`;

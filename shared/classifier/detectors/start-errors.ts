@@ -42,7 +42,7 @@ export function diagnoseStatus(container: Container, { patterns }: Settings) {
 }
 
 /** A virtual node's provider has failed to make the pod, and leaves it Pending. */
-const isAbandoned = (pod: Pod) => isLive(pod) && pod.reason === "ProviderFailed";
+const providerFailed = (pod: Pod) => isLive(pod) && pod.reason === "ProviderFailed";
 
 const MAX_PODS = 6;
 
@@ -50,7 +50,7 @@ const MAX_PODS = 6;
 export const startErrors: Detector = {
   name: "start-errors",
   trigger(pod, context) {
-    if (isAbandoned(pod)) return triggerFor("PodNeedsRecreating", context);
+    if (providerFailed(pod)) return triggerFor("PodNeedsRecreating", context);
     const errors = pod.containers.flatMap((container) => diagnoseStatus(container, context.settings) ?? []);
     if (!errors[0] || !shouldRun(pod, context.settings)) return undefined;
     return {
@@ -79,7 +79,7 @@ export const startErrors: Detector = {
     facts.pods
       .filter((pod) => shouldRun(pod, facts.settings))
       .flatMap((pod) =>
-        isAbandoned(pod)
+        providerFailed(pod)
           ? providerError(facts, pod)
           : awaitsSandbox(pod)
             ? (sandboxError(facts, pod) ?? [])
@@ -116,7 +116,7 @@ function containerError(facts: Facts, pod: Pod, container: Container): StartErro
   if (diagnosis.step !== "pull") return symptom;
 
   const track = facts.tracks.get(about.key);
-  const pulling = { ...symptom, churn: churnOf(pod, track, facts.now) };
+  const pulling = { ...symptom, churn: lastPodChange(pod, track, facts.now) };
   if (!isBareBackOff(signal)) return pulling;
 
   // The cause persists through the back-off: take it from the last failure that we saw, in a status or an Event.
@@ -131,7 +131,7 @@ function containerError(facts: Facts, pod: Pod, container: Container): StartErro
 }
 
 /** The kubelet writes no status during a pull, so a pod that changed between two checks has ended one. */
-function churnOf(pod: Pod, track: Track | undefined, now: number): NonNullable<Track["churn"]> {
+function lastPodChange(pod: Pod, track: Track | undefined, now: number): NonNullable<Track["churn"]> {
   const { version } = pod.meta;
   return track?.churn?.version === version ? track.churn : { version, after: track?.seenAt, by: now };
 }

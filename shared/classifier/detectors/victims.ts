@@ -4,7 +4,7 @@ import type { Facts } from "../facts.ts";
 import type { Symptom } from "../symptom.ts";
 import { ofType, podsOf } from "../symptom.ts";
 
-/** Tells whose crashes may be no more than the effect of another pod's absence. */
+/** Returns a test of whether a pod may be crashing only because another pod is missing. */
 export function victimTest(
   { job, parts, pods, settings, now }: Facts,
   found: Symptom[],
@@ -15,10 +15,10 @@ export function victimTest(
   const refused = ofType(found, "refusal").length > 0;
   const live = pods.filter(isLive);
   const rankOf = (pod: Pod) => job.rankOf(job.kind.replicaOf(pod).role);
-  // A pod that is still in its init containers may itself be waiting, so only those after it can blame it.
+  // A pod in its init containers may itself be waiting for a peer, so it excuses only pods of a later rank.
   const absent = new Set([
     ...live.filter((pod) => blocked.has(pod) || !pod.containers.some(hasStarted)),
-    // These still look as if they ran.
+    // Pods on a lost node, or overdue for deletion, still show as Running.
     ...pods.filter((pod) => !hasEnded(pod) && (pod.nodeLostAt !== undefined || (pod.meta.deletedAt ?? now) < now)),
   ]);
   const needed =

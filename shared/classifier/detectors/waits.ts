@@ -34,7 +34,7 @@ export const waits: Detector = {
   detect,
 };
 
-/** The key of the trigger of a pod whose problem, if it has any, shows only in Events. */
+/** The trigger key of a waiting pod with no error in its status. Its Events may show one. */
 export const WAITING = "waiting";
 
 const diagnoseScheduling = (message: string, { patterns }: Settings) =>
@@ -49,7 +49,7 @@ function detect(facts: Facts, found: Symptom[]): Symptom[] {
   const gpus = gpusHeldBy(placed);
   const partial = job.gang && gpus > 0 && unscheduled.size > 0 && !job.tolerates([...unscheduled], placed, parts);
 
-  // An autoscaler says the same of each pod that it cannot place.
+  // An autoscaler gives the same reason for every pod that it cannot place.
   const autoscaler = facts.autoscaler ?? autoscalerWord(waiting.flatMap(({ meta }) => events.get(meta.uid) ?? []));
   const misses = new Map<string, string | undefined>();
   const missOf = (placement: Placement) => {
