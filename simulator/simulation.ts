@@ -8,6 +8,7 @@ import { batchOf, handleBatch } from "../functions/reconcile/handler.ts";
 import { HangLease } from "../shared/incident/hang-lease.ts";
 import { kindOf } from "../shared/kinds/registry.ts";
 import type { Cluster } from "../shared/kubernetes/api/cluster.ts";
+import { ALL_RIGHTS } from "../shared/kubernetes/api/rights.ts";
 import { isQuarantined, parseNode, quarantineWrite } from "../shared/kubernetes/objects/node.ts";
 import {
   EVENTS,
@@ -96,6 +97,7 @@ export class Simulation {
       publisher: { publish: async (events) => events.forEach(onEvent) },
       nodePublisher: onNodeEvent && { publish: async (events) => events.forEach(onNodeEvent) },
       installation: { cluster: name, policy, enforce, quarantineNodes, home: "default" },
+      rights: async () => ALL_RIGHTS,
       now: () => this.#now,
       log: { ...silentLog, error: (fields) => (this.#problem = JSON.stringify(fields)) },
     };

@@ -1,6 +1,7 @@
 import { clearNode, parseNodeIncident, saveNodeIncident } from "../../shared/incident/node-incident.ts";
-import { type Cluster, isStale } from "../../shared/kubernetes/api/cluster.ts";
+import type { Cluster } from "../../shared/kubernetes/api/cluster.ts";
 import type { KubeconfigChoice } from "../../shared/kubernetes/api/kubeconfig.ts";
+import { retryOnConflict } from "../../shared/kubernetes/api/retry-on-conflict.ts";
 import { isQuarantined, parseNode, quarantineWrite } from "../../shared/kubernetes/objects/node.ts";
 import { NODE_INCIDENTS, NODES } from "../../shared/kubernetes/objects/resource.ts";
 import { messageOf, UserError } from "../../shared/runtime/errors.ts";
@@ -8,8 +9,6 @@ import { FORBIDDEN, unlessForbidden, withConnection } from "../connect.ts";
 import { printLines, warn } from "../output/print.ts";
 import { safeText } from "../output/text.ts";
 import { listNodeIncidents } from "./node-incidents.ts";
-
-const MAX_CONFLICTS = 5;
 
 export const release = (names: string[], flags: KubeconfigChoice) =>
   withConnection(flags, (cluster) => releaseNodes(cluster, names, (line) => printLines([safeText(line)])));
@@ -49,24 +48,20 @@ export async function releaseNodes(cluster: Cluster, names: string[], say: (line
 /** Both writes are conditional, so a function that taints the node meanwhile makes this start again. */
 async function releaseNode(cluster: Cluster, name: string, isSuspect: boolean): Promise<string[]> {
   const done = new Set<string>();
-  for (let conflicts = 0; ; conflicts++) {
-    try {
-      const stored = isSuspect && (await cluster.get({ resource: NODE_INCIDENTS, name }));
-      const object = await cluster.get({ resource: NODES, name });
-      const node = object ? parseNode(object) : undefined;
-      if (node && isQuarantined(node)) {
-        await cluster.write(quarantineWrite(node, false));
-        done.add("is no longer tainted");
-      }
-      const incident = stored ? parseNodeIncident(stored) : undefined;
-      if (incident?.status.state === "Suspect") {
-        // The function publishes what this queues.
-        clearNode(incident, "released", incident.status.cluster ?? "kubernetes", Date.now());
-        await saveNodeIncident(cluster, incident);
-      }
-      return [...done, ...(isSuspect ? ["is no longer suspect"] : [])];
-    } catch (error) {
-      if (!isStale(error) || conflicts >= MAX_CONFLICTS) throw error;
+  return retryOnConflict(async () => {
+    const stored = isSuspect && (await cluster.get({ resource: NODE_INCIDENTS, name }));
+    const object = await cluster.get({ resource: NODES, name });
+    const node = object ? parseNode(object) : undefined;
+    if (node && isQuarantined(node)) {
+      await cluster.write(quarantineWrite(node, false));
+      done.add("is no longer tainted");
     }
-  }
+    const incident = stored ? parseNodeIncident(stored) : undefined;
+    if (incident?.status.state === "Suspect") {
+      // The function publishes what this queues.
+      clearNode(incident, "released", incident.status.cluster ?? "kubernetes", Date.now());
+      await saveNodeIncident(cluster, incident);
+    }
+    return [...done, ...(isSuspect ? ["is no longer suspect"] : [])];
+  });
 }

@@ -6,6 +6,7 @@ import { parseNodeIncident } from "../../shared/incident/node-incident.ts";
 import { readRelatedIncidents } from "../../shared/incident/related.ts";
 import { type Cluster, isNamespaceGoing } from "../../shared/kubernetes/api/cluster.ts";
 import { readNamespace } from "../../shared/kubernetes/api/read-snapshot.ts";
+import type { Rights } from "../../shared/kubernetes/api/rights.ts";
 import { HEARTBEAT_NAMESPACE, parseHeartbeat, parseNode } from "../../shared/kubernetes/objects/node.ts";
 import { LEASES, NODE_INCIDENTS, NODES } from "../../shared/kubernetes/objects/resource.ts";
 import type { Installation } from "../../shared/policy/effective.ts";
@@ -23,6 +24,8 @@ export interface Host {
   /** The routes that want an event, where the host delivers to them itself. */
   routesOf?(event: OutboundEvent): string[];
   installation: Installation;
+  /** What the installation may do, for a job in this namespace. The first call makes requests. */
+  rights(namespace?: string): Promise<Rights>;
   now(): number;
   /** Since when the API server has answered this process without a break. */
   contactSince?(): number;

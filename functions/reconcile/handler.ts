@@ -3,7 +3,8 @@ import { keyOf, type QueueEvent, queueEventSchema } from "../../events/change.ts
 import { firstIssue, serialize } from "../../events/envelope.ts";
 import type { NodeChangedEvent } from "../../events/node.ts";
 import { mergeActivity } from "../../shared/classifier/detectors/hangs.ts";
-import { hasStatus, isNamespaceGoing, isStale } from "../../shared/kubernetes/api/cluster.ts";
+import { hasStatus, isNamespaceGoing } from "../../shared/kubernetes/api/cluster.ts";
+import { retryOnConflict } from "../../shared/kubernetes/api/retry-on-conflict.ts";
 import { NODE_INCIDENTS } from "../../shared/kubernetes/objects/resource.ts";
 import { messageOf } from "../../shared/runtime/errors.ts";
 import { groupBy } from "../../shared/runtime/group-by.ts";
@@ -49,6 +50,8 @@ export async function handleBatch({ Records }: Batch, host: Host): Promise<Batch
       try {
         await (node ? checkNode(node, context) : retryOnConflict(() => reconcile(changes.reduce(merge), context)));
       } catch (error) {
+        // A namespace that is being deleted takes its jobs with it.
+        if (isNamespaceGoing(error)) return;
         const reason = error instanceof z.ZodError ? `a malformed object: ${firstIssue(error)}` : messageOf(error);
         host.log.error({ job: changes[0]?.job, node: node?.node, reason }, "cannot reconcile, will try again");
         failed.push(...group.map(({ messageId }) => messageId));
@@ -66,21 +69,6 @@ function parseMessage(body: string, cluster: string): QueueEvent {
     throw new Error(`it is from the cluster "${data.cluster}", and this is "${cluster}": give both one cluster name`);
   }
   return result.data;
-}
-
-const MAX_CONFLICTS = 5;
-
-/** Every write is conditional, so a conflict means that something has changed: read and decide again. */
-async function retryOnConflict(check: () => Promise<void>): Promise<void> {
-  for (let conflicts = 0; ; conflicts++) {
-    try {
-      return await check();
-    } catch (error) {
-      // Nothing can be kept in a namespace that is going, and its jobs go with it.
-      if (isNamespaceGoing(error)) return;
-      if (!isStale(error) || conflicts >= MAX_CONFLICTS) throw error;
-    }
-  }
 }
 
 function checkNode(change: NodeChangedEvent["data"], context: Context): Promise<void> {

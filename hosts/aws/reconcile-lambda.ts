@@ -8,6 +8,7 @@ import { handleBatch } from "../../functions/reconcile/handler.ts";
 import { createControlLease } from "../../shared/incident/control-lease.ts";
 import { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
 import type { Connection } from "../../shared/kubernetes/api/connection.ts";
+import { RightsCache } from "../../shared/kubernetes/api/rights.ts";
 import { SECOND } from "../../shared/runtime/duration.ts";
 import { messageOf, UserError } from "../../shared/runtime/errors.ts";
 import type { Log } from "../../shared/runtime/log.ts";
@@ -33,8 +34,8 @@ const topic = snsPublisher(sns, environment.UNSTICK_TOPIC_ARN);
 const nodeTopicArn = environment.UNSTICK_NODE_TOPIC_ARN;
 const nodeTopic = nodeTopicArn === undefined ? undefined : snsPublisher(sns, nodeTopicArn);
 
-/** Kept between invocations for its open connections, and its knowledge of when they last worked. */
-let warm: ApiCluster | undefined;
+/** Kept between invocations for the open connections, the time when they last worked, and the known rights. */
+let warm: { api: ApiCluster; rights: RightsCache } | undefined;
 
 export async function handler(event: SQSEvent, context: Context): Promise<SQSBatchResponse> {
   const log = jsonLog({ requestId: context.awsRequestId });
@@ -56,14 +57,21 @@ export async function handler(event: SQSEvent, context: Context): Promise<SQSBat
 
   try {
     warm ??= await open(deadline, log);
-    const cluster = clusterUntil(deadline, warm);
-    const host = { cluster, ...publishers, installation, now: Date.now, contactSince: warm.contactSince, log };
-    const response = await handleBatch(event, host);
+    const { api, rights } = warm;
+    const response = await handleBatch(event, {
+      cluster: clusterUntil(deadline, api),
+      ...publishers,
+      installation,
+      rights: (namespace) => deadline.guard(() => rights.of(installation, namespace)),
+      now: Date.now,
+      contactSince: api.contactSince,
+      log,
+    });
 
     const failed = response.batchItemFailures.length;
     if (failed > 0) {
-      // This ends the requests that were given up on, and the next batch reads a changed secret or CA.
-      warm.transport.close();
+      // This ends the requests that were given up on, and the next batch reads a changed secret, CA or right.
+      api.transport.close();
       warm = undefined;
     }
     const lagMs = Math.max(0, ...event.Records.map(({ attributes }) => startedAt - Number(attributes.SentTimestamp)));
@@ -75,7 +83,7 @@ export async function handler(event: SQSEvent, context: Context): Promise<SQSBat
   }
 }
 
-async function open(deadline: Deadline, log: Log): Promise<ApiCluster> {
+async function open(deadline: Deadline, log: Log) {
   const cluster = new ApiCluster(await deadline.guard(() => connect(log)));
   if (installation.enforce) {
     // The chart may be installed after the stack, and the first action makes the Lease anyway.
@@ -83,7 +91,7 @@ async function open(deadline: Deadline, log: Log): Promise<ApiCluster> {
       log.warn({ namespace: installation.home, reason: messageOf(error) }, "cannot open the Lease"),
     );
   }
-  return cluster;
+  return { api: cluster, rights: new RightsCache(cluster, jsonLog({})) };
 }
 
 async function connect(log: Log): Promise<Connection> {

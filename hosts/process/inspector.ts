@@ -2,6 +2,7 @@ import * as z from "zod";
 import type { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
 import { served } from "../../shared/kubernetes/api/discovery.ts";
 import { missingPermissions } from "../../shared/kubernetes/api/permissions.ts";
+import { RightsCache } from "../../shared/kubernetes/api/rights.ts";
 import { INCIDENTS, LEASES, PODS, type Resource } from "../../shared/kubernetes/objects/resource.ts";
 import type { Installation } from "../../shared/policy/effective.ts";
 import { MINUTE, SECOND } from "../../shared/runtime/duration.ts";
@@ -23,6 +24,7 @@ export interface Inspector {
   readonly lack: string | undefined;
   /** Leaves out the failures that `lack` explains. */
   log: Log;
+  rights: RightsCache;
   /** The installation, which from moment to moment enforces only where it can. */
   confine(installation: Installation): Installation;
   stop(): Promise<void>;
@@ -33,6 +35,7 @@ export interface Inspector {
  * permission, so it is repeated only when something has changed or failed.
  */
 export async function startInspector(cluster: ApiCluster, needs: Needs, log: Log): Promise<Inspector> {
+  const rights = new RightsCache(cluster, log);
   let lost: string[] = [];
   noteLost(await preflight(cluster, needs));
   let seen = await glance(cluster, needs, lost);
@@ -68,6 +71,7 @@ export async function startInspector(cluster: ApiCluster, needs: Needs, log: Log
   function inspect(): Promise<void> {
     if (stopped || Date.now() < notBefore) return inspection;
     notBefore = Number.POSITIVE_INFINITY;
+    rights.forget();
     inspection = (async () => {
       seen = await glance(cluster, needs, lost);
       try {
@@ -102,6 +106,7 @@ export async function startInspector(cluster: ApiCluster, needs: Needs, log: Log
       warn: explained("warn"),
       error: explained("error"),
     },
+    rights,
     confine: (installation) => ({
       ...installation,
       get enforce() {

@@ -39,6 +39,7 @@ export async function run(options: HostOptions & WatchingOptions & ActingOptions
     nodePublisher: publisher,
     routesOf: courier?.routesOf,
     installation: inspector.confine(installation),
+    rights: (namespace?: string) => inspector.rights.of(installation, namespace),
     now: Date.now,
     contactSince: cluster.contactSince,
     log,

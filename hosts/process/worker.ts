@@ -29,6 +29,7 @@ export async function work(
     publisher,
     nodePublisher,
     installation: inspector.confine(installation),
+    rights: (namespace?: string) => inspector.rights.of(installation, namespace),
     now: Date.now,
     contactSince: cluster.contactSince,
     log,

@@ -1,11 +1,10 @@
 import { isNodeEvent, type OutboundEvent } from "../../events/outbound.ts";
-import { type Cluster, isStale } from "../kubernetes/api/cluster.ts";
+import type { Cluster } from "../kubernetes/api/cluster.ts";
+import { retryOnConflict } from "../kubernetes/api/retry-on-conflict.ts";
 import { INCIDENTS, NODE_INCIDENTS, type Resource, type Target } from "../kubernetes/objects/resource.ts";
 import { incidentName, parseIncident, saveIncident } from "./incident.ts";
 import { parseNodeIncident, saveNodeIncident } from "./node-incident.ts";
 import type { Undelivered } from "./undelivered.ts";
-
-const MAX_CONFLICTS = 5;
 
 /** The incident that keeps an event. */
 export const keeperOf = (event: OutboundEvent): Target =>
@@ -31,20 +30,15 @@ export async function amendUndelivered(
     return JSON.stringify(after) !== JSON.stringify(before);
   }
 
-  for (let conflicts = 0; ; conflicts++) {
-    try {
-      const object = await cluster.get(target);
-      if (!object) return;
-      if (target.resource === INCIDENTS) {
-        const incident = parseIncident(object);
-        if (amend(incident.status)) await saveIncident(cluster, incident);
-      } else {
-        const incident = parseNodeIncident(object);
-        if (amend(incident.status)) await saveNodeIncident(cluster, incident);
-      }
-      return;
-    } catch (error) {
-      if (!isStale(error) || conflicts >= MAX_CONFLICTS) throw error;
+  await retryOnConflict(async () => {
+    const object = await cluster.get(target);
+    if (!object) return;
+    if (target.resource === INCIDENTS) {
+      const incident = parseIncident(object);
+      if (amend(incident.status)) await saveIncident(cluster, incident);
+    } else {
+      const incident = parseNodeIncident(object);
+      if (amend(incident.status)) await saveNodeIncident(cluster, incident);
     }
-  }
+  });
 }

@@ -1,14 +1,14 @@
 import * as z from "zod";
 import type { Line } from "../../events/change.ts";
 import type { JobRef } from "../../events/envelope.ts";
-import { type Cluster, hasStatus } from "../kubernetes/api/cluster.ts";
+import type { Cluster } from "../kubernetes/api/cluster.ts";
+import { retryOnConflict } from "../kubernetes/api/retry-on-conflict.ts";
 import { type Meta, parseMeta, type StringMap, text, timeOf } from "../kubernetes/objects/meta.ts";
 import { LEASES, type Target } from "../kubernetes/objects/resource.ts";
 import type { Policy } from "../policy/schema.ts";
 import { digest } from "../runtime/digest.ts";
 import { MINUTE } from "../runtime/duration.ts";
 import { isoOf } from "../runtime/instant.ts";
-import { backOff, sleep } from "../runtime/sleep.ts";
 import { type Spending, turnOf } from "./budget.ts";
 
 /** One Lease per installation holds the pause and the recent actions, so that a conditional write can guard both. */
@@ -87,16 +87,11 @@ async function annotate(
   await cluster.write({ verb: "create", target, body: { apiVersion: LEASES.apiVersion, kind: LEASES.kind, metadata } });
 }
 
-/** Reads, decides and writes, again if another writer came between. */
-async function amend<T>(cluster: Cluster, home: string, change: (control: ControlLease) => Promise<T>): Promise<T> {
-  for (let conflicts = 0; ; conflicts++) {
-    try {
-      return await change(await readControlLease(cluster, home));
-    } catch (error) {
-      if (!hasStatus(error, 409) || conflicts >= 12) throw error;
-      if (conflicts >= 3) await sleep(backOff(conflicts) / 100);
-    }
-  }
+/** Every function that acts writes this one Lease, so conflicts are common. */
+const RETRIES = 13;
+
+function amend<T>(cluster: Cluster, home: string, change: (control: ControlLease) => Promise<T>): Promise<T> {
+  return retryOnConflict(async () => change(await readControlLease(cluster, home)), RETRIES);
 }
 
 /** Creates the Lease, so that `unstick pause` can find this installation before it has ever acted. */

@@ -7,6 +7,7 @@ import { publishedEventSchema } from "../../events/published.ts";
 import { Exporter } from "../../exporter/exporter.ts";
 import { batchOf, handleBatch } from "../../functions/reconcile/handler.ts";
 import { incidentName } from "../../shared/incident/incident.ts";
+import { ALL_RIGHTS } from "../../shared/kubernetes/api/rights.ts";
 import { INCIDENTS, LEASES } from "../../shared/kubernetes/objects/resource.ts";
 import { policySchema } from "../../shared/policy/schema.ts";
 import { MINUTE } from "../../shared/runtime/duration.ts";
@@ -73,7 +74,14 @@ function startWithDoomedJob(start) {
   const cluster = new MemoryCluster(observe);
   const publish = async (events) => void published.push(...events);
   const installation = { cluster: "test", policy, enforce: true, home: "default" };
-  const host = { cluster, publisher: { publish }, installation, now: () => now, log: silentLog };
+  const host = {
+    cluster,
+    publisher: { publish },
+    installation,
+    rights: async () => ALL_RIGHTS,
+    now: () => now,
+    log: silentLog,
+  };
 
   /** What is too broken to store, the exporter is still shown. */
   const put = (resource, object) =>
@@ -179,7 +187,14 @@ it("handles the rest of a batch, and touches no healthy job, whatever one messag
     const published = [];
     const publisher = { publish: async (events) => void published.push(...events) };
     const installation = { cluster: "test", policy, enforce: true, home: "default" };
-    const host = { cluster, publisher, installation, now: () => stream.start + MINUTE, log: silentLog };
+    const host = {
+      cluster,
+      publisher,
+      installation,
+      rights: async () => ALL_RIGHTS,
+      now: () => stream.start + MINUTE,
+      log: silentLog,
+    };
     const sound = serialize(about({ ...job, name: "deleted", uid: "deleted" }));
     const Records = [
       { messageId: "damaged", body },

@@ -2,6 +2,7 @@ import { describe, expect, it } from "vitest";
 import { createEvent } from "../../events/envelope.ts";
 import { batchOf, handleBatch } from "../../functions/reconcile/handler.ts";
 import { ApiError } from "../../shared/kubernetes/api/cluster.ts";
+import { ALL_RIGHTS } from "../../shared/kubernetes/api/rights.ts";
 import { EVENTS, INCIDENTS, PODS } from "../../shared/kubernetes/objects/resource.ts";
 import { HOUR, MINUTE, SECOND } from "../../shared/runtime/duration.ts";
 import { silentLog } from "../../shared/runtime/log.ts";
@@ -16,6 +17,7 @@ function setUp(plans, policy = {}) {
     cluster: { get: cluster.get.bind(cluster), list: cluster.list.bind(cluster), write: world.write.bind(world) },
     publisher: { publish: async (events) => world.publish(events) },
     installation,
+    rights: async () => ALL_RIGHTS,
     now: () => timeline.now,
     log: silentLog,
   };

@@ -1,5 +1,6 @@
 import { handleBatch } from "../../functions/reconcile/handler.ts";
 import { ApiError } from "../../shared/kubernetes/api/cluster.ts";
+import { ALL_RIGHTS } from "../../shared/kubernetes/api/rights.ts";
 import { MINUTE, SECOND } from "../../shared/runtime/duration.ts";
 import { silentLog } from "../../shared/runtime/log.ts";
 
@@ -50,6 +51,7 @@ export function invoke(world, batch) {
     publisher,
     nodePublisher: publisher,
     installation: world.installation,
+    rights: async () => ALL_RIGHTS,
     now: () => timeline.now,
     log: silentLog,
   });

@@ -3,6 +3,7 @@ import { createEvent } from "../../events/envelope.ts";
 import { batchOf, handleBatch } from "../../functions/reconcile/handler.ts";
 import { ApiError } from "../../shared/kubernetes/api/cluster.ts";
 import { Contact } from "../../shared/kubernetes/api/contact.ts";
+import { ALL_RIGHTS } from "../../shared/kubernetes/api/rights.ts";
 import { INCIDENTS, LEASES, NODES } from "../../shared/kubernetes/objects/resource.ts";
 import { policySchema } from "../../shared/policy/schema.ts";
 import { silentLog } from "../../shared/runtime/log.ts";
@@ -44,6 +45,7 @@ function doomed(policy = {}) {
         cluster,
         publisher: { publish: async () => {} },
         installation: { cluster: "test", policy: policySchema.parse(policy), enforce: true, home: "default" },
+        rights: async () => ALL_RIGHTS,
         now: () => timeOf(world.now),
         log: silentLog,
         ...host,

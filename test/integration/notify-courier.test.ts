@@ -9,6 +9,7 @@ import { IncidentUpdate } from "../../functions/reconcile/incident-update.ts";
 import { reconcileNode } from "../../functions/reconcile/nodes/reconcile-node.ts";
 import { undeliveredIn } from "../../shared/incident/amend-undelivered.ts";
 import { newIncident, readIncident } from "../../shared/incident/incident.ts";
+import { ALL_RIGHTS } from "../../shared/kubernetes/api/rights.ts";
 import { INCIDENTS, NODE_INCIDENTS } from "../../shared/kubernetes/objects/resource.ts";
 import { policySchema } from "../../shared/policy/schema.ts";
 import { DAY } from "../../shared/runtime/duration.ts";
@@ -52,7 +53,15 @@ async function site(answer, limits = {}) {
   }
   async function check(job, now = Date.now()) {
     const installation = { policy: policySchema.parse({}) };
-    const host = { cluster, publisher: courier, routesOf: courier.routesOf, installation, now: () => now, log };
+    const host = {
+      cluster,
+      publisher: courier,
+      routesOf: courier.routesOf,
+      installation,
+      rights: async () => ALL_RIGHTS,
+      now: () => now,
+      log,
+    };
     return new IncidentUpdate((await readIncident(cluster, job)) ?? newIncident(job, now), host);
   }
   await start();
@@ -156,7 +165,14 @@ test("an event about a node is kept in the node's incident until its route has t
   const owed = async () => undeliveredIn(NODE_INCIDENTS, await cluster.get({ resource: NODE_INCIDENTS, name: "gone" }));
   await putSuspect(cluster, "gone");
   const installation = { cluster: "prod", policy: policySchema.parse({}) };
-  const context = contextFor({ cluster, routesOf: courier.routesOf, installation, now: Date.now, log: silentLog });
+  const context = contextFor({
+    cluster,
+    routesOf: courier.routesOf,
+    installation,
+    rights: async () => ALL_RIGHTS,
+    now: Date.now,
+    log: silentLog,
+  });
   await reconcileNode({ node: { name: "gone" }, failures: [] }, context);
   expect(await owed()).toMatchObject([{ routes: [{ name: "ops" }] }]);
 

@@ -4,6 +4,7 @@ import { contextFor } from "../../functions/reconcile/context.ts";
 import { batchOf, handleBatch } from "../../functions/reconcile/handler.ts";
 import { createControlLease } from "../../shared/incident/control-lease.ts";
 import { ApiError, isNamespaceGoing } from "../../shared/kubernetes/api/cluster.ts";
+import { ALL_RIGHTS } from "../../shared/kubernetes/api/rights.ts";
 import { policySchema } from "../../shared/policy/schema.ts";
 import { silentLog } from "../../shared/runtime/log.ts";
 import { MemoryCluster } from "../../simulator/memory-cluster.ts";
@@ -25,6 +26,7 @@ test("a job's failure is published although its namespace is going, and can keep
     cluster,
     publisher: { publish: async (events) => void published.push(...events) },
     installation: { cluster: "test", policy: policySchema.parse({}), enforce: true, home: "default" },
+    rights: async () => ALL_RIGHTS,
     now: Date.now,
     log: silentLog,
   });
@@ -35,7 +37,13 @@ test("a job's failure is published although its namespace is going, and can keep
 test("the loss of unstick's own namespace is an error with a remedy, and is not taken for that of a job's", async () => {
   const cluster = new MemoryCluster();
   cluster.write = () => Promise.reject(new ApiError(404, 'namespaces "unstick" not found'));
-  const context = contextFor({ cluster, installation: { home: "unstick" }, now: Date.now, log: silentLog });
+  const context = contextFor({
+    cluster,
+    installation: { home: "unstick" },
+    rights: async () => ALL_RIGHTS,
+    now: Date.now,
+    log: silentLog,
+  });
   const error = await createControlLease(context.cluster, "unstick").catch((thrown) => thrown);
   expect(error.message).toMatch(/"unstick" does not exist. Create it/);
   expect(isNamespaceGoing(error)).toBe(false);
