@@ -33,8 +33,8 @@ const HOLDS = {
   env: kept,
 };
 
-/** Subscribers read events, so a field that was always there must stay so, and keep its type. */
-const HOLDS_FOR_READERS = { ...HOLDS, type: kept, required: (was, now) => was === now };
+/** Subscribers read events, so a field that was always there must stay so, and keep its type and its choices. */
+const HOLDS_FOR_READERS = { ...HOLDS, type: kept, enum: kept, required: (was, now) => was === now };
 
 const parentOf = (path) => path.replace(/[. ][^. ]+$/, "") || ".";
 

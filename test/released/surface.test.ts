@@ -7,13 +7,15 @@ import { metricRecords } from "../../hosts/aws/embedded-metrics.ts";
 import { openMonitor } from "../../hosts/process/monitor.ts";
 import { published } from "../builders/published.ts";
 import { breaks } from "./breaks.ts";
-import { commandSurface, schemaSurface, surfaces } from "./surface.ts";
+import { commandSurface, documented, schemaSurface, surfaces } from "./surface.ts";
 
-const released = parse(readFileSync("test/formats/surface-v1.yaml", "utf8"));
-const current = surfaces();
+const current = documented(surfaces());
 
-test.each(Object.keys(released))("nothing released is lost or narrowed: %s", (name) => {
-  expect(breaks(released[name], current[name], { isRead: name.startsWith("event ") })).toEqual([]);
+describe.each(["v1", "ef20f25"])("nothing that %s documented is lost or narrowed", (release) => {
+  const released = documented(parse(readFileSync(`test/formats/surface-${release}.yaml`, "utf8")));
+  test.each(Object.keys(released))("%s", (name) => {
+    expect(breaks(released[name], current[name], { isRead: name.startsWith("event ") })).toEqual([]);
+  });
 });
 
 test("the released routes answer, and a worker has its released metric", async () => {
@@ -72,6 +74,10 @@ describe("the comparison", () => {
   test("lets a field become optional in a file, but not in an event", () => {
     const change = { mode: fields.mode.optional() };
     expect([breaksOf(change).length, breaksOf(change, { isRead: true }).length]).toEqual([0, 1]);
+  });
+
+  test("fails a new choice in an event, which a subscriber's parser would refuse", () => {
+    expect(breaksOf({ mode: z.enum(["a", "b", "c"]) }, { isRead: true })).toHaveLength(1);
   });
 
   test("passes a new flag, and fails one that is renamed, loses its short form or becomes required", () => {

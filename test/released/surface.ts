@@ -103,3 +103,22 @@ export function surfaces() {
     ...Object.fromEntries(schemas.map(([name, schema]) => [name, schemaSurface(schema)])),
   };
 }
+
+/** Only the exporter and the function exchange these. */
+const QUEUE_MESSAGE = /^event .*\.(changed|due)\.v1$/;
+/** The function's own bookkeeping. It may change shape, as long as stored incidents open: see stored.test.ts. */
+const PRIVATE_FIELD =
+  /^(\.status)?\.(memory|said|restraints|claim|outbox|episode|subject|scope|run|wrapper|failing|overstays)\b/;
+
+/** Leaves out what the docs do not show, since no promise covers that. */
+export function documented(all) {
+  const withoutPrivate = (surface) => Object.entries(surface).filter(([path]) => !PRIVATE_FIELD.test(path));
+  return Object.fromEntries(
+    Object.entries(all)
+      .filter(([name]) => !QUEUE_MESSAGE.test(name))
+      .map(([name, surface]) => [
+        name,
+        name.startsWith("JobIncident") ? Object.fromEntries(withoutPrivate(surface)) : surface,
+      ]),
+  );
+}
