@@ -51,7 +51,6 @@ export function rowOfIncident({ job, status }: Incident): ReportRow | undefined 
   const recoveredAt = history.find(({ what, at }) => what === "recovered" && at >= (wouldHave?.at ?? 0))?.at;
   const isMended = outcome === "running" || outcome === "succeeded";
   const wouldHaveHarmed = wouldHave?.action === "fail" && (isMended || recoveredAt !== undefined);
-  const spells = spellsOf(status);
   return {
     job,
     cause,
@@ -67,26 +66,15 @@ export function rowOfIncident({ job, status }: Incident): ReportRow | undefined 
     message: finding?.cause === cause ? finding.message : "",
     node: finding?.cause === cause ? (finding.suspectNode ?? finding.pods[0]?.node) : undefined,
     labels: status.labels,
-    spells,
-    harms: wouldHaveHarmed ? harmsOf(status, spells) : [],
+    spells: spellsOf(status),
+    harms: wouldHaveHarmed ? harmsOf(status) : [],
   };
 }
 
-function harmsOf(
-  { overstays = [], wouldHave, finding, firstSeenAt, closedAt, checkedAt }: Status,
-  spells: Spell[],
-): Harm[] {
-  const harms = overstays.flatMap(({ cause, setting, survivedSeconds }) =>
+const harmsOf = ({ overstays = [] }: Status): Harm[] =>
+  overstays.flatMap(({ cause, setting, survivedSeconds }) =>
     survivedSeconds === undefined ? [] : { cause, setting, lasted: survivedSeconds * SECOND },
   );
-  if (harms.length > 0 || !wouldHave) return harms;
-  // An earlier release kept no overstays. The whole spell stands in for the first cause.
-  const { cause, at } = wouldHave;
-  const { from = firstSeenAt, until = closedAt ?? checkedAt } =
-    spells.find((one) => one.from <= at && at <= one.until) ?? {};
-  const own = finding?.cause === cause ? finding : undefined;
-  return [{ cause, setting: own?.setting ?? "", lasted: until - Math.min(from, own?.since ?? from) }];
-}
 
 function endingOf({ state, failedBy }: Status, recovered: boolean): ReportRow["ending"] {
   if (state === "Stuck") return "stuck";

@@ -20,8 +20,7 @@ const prometheusDuration = emptyOr(/(\d+(ms|[smhdwy]))+/).optional();
 
 /**
  * values.yaml says what each one means. Helm checks the user's values once it has merged them over those, and drops a
- * key that was left blank. That is allowed where it can only mean "none". A key that a release adds must be
- * optional too, because `helm upgrade --reuse-values` leaves it out.
+ * key that was left blank. That is allowed where it can only mean "none".
  */
 const valuesSchema = z.strictObject({
   host: z.enum(["run", "lambda", "worker"]),
@@ -46,14 +45,12 @@ const valuesSchema = z.strictObject({
   concurrency: z.int().min(1).max(9999),
   logLevel: z.enum(["debug", "info", "warn", "error"]),
   crd: z.strictObject({ install: z.boolean() }),
-  rbac: z.strictObject({ create: z.boolean() }).optional(),
-  serviceAccount: z
-    .strictObject({
-      create: z.boolean(),
-      name: emptyOr(/[a-z0-9]([a-z0-9.-]*[a-z0-9])?/).optional(),
-      annotations: strings.optional(),
-    })
-    .optional(),
+  rbac: z.strictObject({ create: z.boolean() }),
+  serviceAccount: z.strictObject({
+    create: z.boolean(),
+    name: emptyOr(/[a-z0-9]([a-z0-9.-]*[a-z0-9])?/).optional(),
+    annotations: strings.optional(),
+  }),
   upgradeCheck: z.strictObject({ enabled: z.boolean() }).optional(),
   networkPolicy: z
     .strictObject({

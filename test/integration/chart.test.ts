@@ -73,10 +73,8 @@ describeTier("tools", "the chart and the pipeline", () => {
     expect(await render({ mode: "enforce", ...blank })).toEqual(await render({ mode: "enforce" }));
   });
 
-  it.concurrent("renders the same from the values that --reuse-values brings from 0.1.0", async ({ expect }) => {
-    const added = ["rbac", "serviceAccount", "upgradeCheck", "networkPolicy", "quarantineNodes", "commonLabels"];
-    const absent = { ...Object.fromEntries(added.map((key) => [key, null])), aws: { nodeTopicArn: null } };
-    expect(await render({ mode: "enforce", ...absent })).toEqual(await render({ mode: "enforce" }));
+  it.concurrent.for(["rbac", "serviceAccount"])("refuses values that lack %s", async (key, { expect }) => {
+    await expect(render({ [key]: null })).rejects.toThrow(key);
   });
 
   it.concurrent.for([

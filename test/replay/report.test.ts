@@ -98,12 +98,6 @@ describe("the suggested grace", () => {
     expect(pasted(await observe(stream, 20_000))).toEqual({ causes: { SecretMissing: { grace: "7m" } } });
   });
 
-  it("is found for an incident of an earlier release too", async () => {
-    const older = (json) => JSON.stringify(JSON.parse(json), (key, value) => (key === "overstays" ? undefined : value));
-    const summary = await observe(lateSecret(600).stream, 3600, {}, older);
-    expect(pasted(summary)).toEqual({ causes: { SecretMissing: { grace: "15m" } } });
-  });
-
   it("names the override that would win over it", async () => {
     const overrides = [{ match: { namespaces: ["team"] }, classes: { missing: { grace: "40s" } } }];
     const { suggestions } = await observe(lateSecret(90).stream, 3600, { overrides });

@@ -19,15 +19,6 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- merge (include "unstick.selector" . | fromYaml) (.Values.commonLabels | default dict) $defaults | toYaml }}
 {{- end }}
 
-{{/* An upgrade with --reuse-values brings no defaults, so values that 0.1.0 lacks may be absent. */}}
-{{- define "unstick.createsRoles" -}}
-{{ if (.Values.rbac | default (dict "create" true)).create }}true{{ end }}
-{{- end }}
-
-{{- define "unstick.createsAccounts" -}}
-{{ if (.Values.serviceAccount | default (dict "create" true)).create }}true{{ end }}
-{{- end }}
-
 {{/* hangs: {} turns it on, and is false to a template. */}}
 {{- define "unstick.findsHangs" -}}
 {{ if kindIs "map" (.Values.policy).hangs }}true{{ end }}
@@ -40,7 +31,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 
 {{/* Its ServiceAccount. The stack's roles trust unstick-exporter and unstick-worker, so no override renames those. */}}
 {{- define "unstick.watcherAccount" -}}
-{{ eq .Values.host "run" | ternary ((.Values.serviceAccount).name | default (include "unstick.fullname" .)) "unstick-exporter" }}
+{{ eq .Values.host "run" | ternary (.Values.serviceAccount.name | default (include "unstick.fullname" .)) "unstick-exporter" }}
 {{- end }}
 
 {{/* Whoever runs the reconcile function, as the subjects of a binding. */}}

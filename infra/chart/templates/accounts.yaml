@@ -1,4 +1,4 @@
-{{- if include "unstick.createsAccounts" . }}
+{{- if .Values.serviceAccount.create }}
 {{- /* Each name, with its role for IRSA. */}}
 {{- $accounts := dict (include "unstick.watcherAccount" .) "" }}
 {{- if ne .Values.host "run" }}
@@ -18,7 +18,7 @@ metadata:
   namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "unstick.labels" $ | nindent 4 }}
   {{- $irsa := empty $role | ternary (dict) (dict "eks.amazonaws.com/role-arn" $role) }}
-  {{- with merge $irsa (($.Values.serviceAccount).annotations | default dict) }}
+  {{- with merge $irsa ($.Values.serviceAccount.annotations | default dict) }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 {{- end }}

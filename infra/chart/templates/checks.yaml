@@ -9,7 +9,7 @@
   {{- end }}
 {{- end }}
 
-{{- if and (.Values.serviceAccount).name (ne .Values.host "run") }}
+{{- if and .Values.serviceAccount.name (ne .Values.host "run") }}
   {{- fail "serviceAccount.name is for host run. The stack's roles trust only unstick-exporter and unstick-worker." }}
 {{- end }}
 

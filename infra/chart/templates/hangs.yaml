@@ -1,4 +1,4 @@
-{{- if and (include "unstick.createsRoles" .) (include "unstick.findsHangs" .) }}
+{{- if and .Values.rbac.create (include "unstick.findsHangs" .) }}
 {{- $rights := .Files.Get "generated/rights.yaml" | fromYaml }}
 {{- $watchers := list (dict "kind" "ServiceAccount" "name" (include "unstick.watcherAccount" .) "namespace" .Release.Namespace) }}
 {{- $rules := $rights.logs }}

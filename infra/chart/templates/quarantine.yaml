@@ -2,7 +2,7 @@
 {{- $rights := .Files.Get "generated/rights.yaml" | fromYaml }}
 {{- $grant := dict "root" $ "name" "quarantine" "rules" $rights.quarantine "subjects" (include "unstick.actors" . | fromYamlArray) }}
 {{- include "unstick.onlyOurTaint" $grant }}
-{{- if include "unstick.createsRoles" . }}
+{{- if .Values.rbac.create }}
   {{- include "unstick.role" $grant }}
   {{- include "unstick.binding" $grant }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- if include "unstick.createsRoles" . }}
+{{- if .Values.rbac.create }}
 {{- $rights := .Files.Get "generated/rights.yaml" | fromYaml }}
 {{- range (.Values.policy | default dict).kinds }}
   {{- $declared := toJson $rights.declared | replace "GROUP" (dir .apiVersion) | replace "RESOURCE" .resource | fromJson }}

@@ -3,7 +3,7 @@ Removes our taints once unstick has lost the right to: after an uninstall, or af
 off. That upgrade is known by the role that it is about to delete, so no other release ever holds the right.
 */}}
 {{- $when := "" }}
-{{- if include "unstick.createsRoles" . }}
+{{- if .Values.rbac.create }}
   {{- if include "unstick.taints" . }}
     {{- $when = "post-delete" }}
   {{- else if lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" (print (include "unstick.rolePrefix" .) "-quarantine") }}

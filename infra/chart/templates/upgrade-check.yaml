@@ -29,7 +29,7 @@ spec:
   activeDeadlineSeconds: 240
   automountServiceAccountToken: false
   {{- /* Your own account may hold the pull secrets. The chart's does not exist yet at Argo CD's first sync. */}}
-  {{- if not (include "unstick.createsAccounts" .) }}
+  {{- if not .Values.serviceAccount.create }}
   serviceAccountName: {{ include "unstick.watcherAccount" . | quote }}
   {{- end }}
   {{- include "unstick.podSettings" .Values | nindent 2 }}
