@@ -18,7 +18,7 @@ import { Exporter } from "./exporter.ts";
 import { Rounds, type RoundsOptions } from "./observe/hangs/rounds.ts";
 import type { WatchOptions } from "./watch/list-watch.ts";
 import { type Shard, shardTest } from "./watch/shard.ts";
-import { Watches } from "./watch/watches.ts";
+import { Watches, type WatchesOptions } from "./watch/watches.ts";
 
 export interface LiveExporterOptions extends WatchOptions {
   clusterName: string;
@@ -26,6 +26,7 @@ export interface LiveExporterOptions extends WatchOptions {
   queue: Queue;
   namespaces: string[] | undefined;
   shard: Shard | undefined;
+  mayWatch?: WatchesOptions["mayWatch"];
   /** For a policy with `hangs`. */
   signals?: Pick<RoundsOptions, "source" | "lease">;
 }

@@ -42,16 +42,7 @@ const nodesOwnFetch: Plugin = {
   },
 };
 
-// The SDK is CommonJS, so a bundle that only creates events would still hold every binding, and a parser of big numbers.
-const withoutBindings: Plugin = {
-  name: "without-bindings",
-  setup(bundler) {
-    const contents = 'export { CloudEvent } from "./event/cloudevent.js";';
-    bundler.onLoad({ filter: /node_modules.cloudevents.dist.index\.js$/ }, () => ({ contents }));
-  },
-};
-
-const lambda = (name: string, entry: string, ...plugins: Plugin[]) =>
+const lambda = (name: string, entry: string) =>
   build({
     ...common,
     entryPoints: { index: entry },
@@ -64,7 +55,7 @@ const lambda = (name: string, entry: string, ...plugins: Plugin[]) =>
     external: [...common.external, "bowser"],
     mainFields: ["module", "main"],
     minify: true,
-    plugins: [environmentCredentials, ...plugins],
+    plugins: [environmentCredentials],
   });
 
 await rm("dist", { recursive: true, force: true });
@@ -96,6 +87,6 @@ await Promise.all([
     external: ["aws-cdk-lib", "constructs", "zod"],
     plugins: [withoutCloudEvents],
   }),
-  lambda("reconcile", "hosts/aws/reconcile-lambda.ts", withoutBindings),
+  lambda("reconcile", "hosts/aws/reconcile-lambda.ts"),
   lambda("notify", "hosts/aws/notify-lambda.ts"),
 ]);

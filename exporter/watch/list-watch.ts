@@ -2,10 +2,10 @@ import type { IncomingMessage } from "node:http";
 import * as z from "zod";
 import { firstIssue } from "../../events/envelope.ts";
 import { type ApiCluster, collectionPath, selectorsOf } from "../../shared/kubernetes/api/api-cluster.ts";
-import { ApiError, hasStatus, type Query } from "../../shared/kubernetes/api/cluster.ts";
+import { ApiError, errorFields, hasStatus, type Query } from "../../shared/kubernetes/api/cluster.ts";
 import { parserOf } from "../../shared/kubernetes/objects/parser.ts";
-import { EVENTS, isClusterScoped, qualifiedName, type Resource } from "../../shared/kubernetes/objects/resource.ts";
-import { MINUTE, SECOND } from "../../shared/runtime/duration.ts";
+import { EVENTS, qualifiedName, type Resource } from "../../shared/kubernetes/objects/resource.ts";
+import { SECOND } from "../../shared/runtime/duration.ts";
 import { messageOf } from "../../shared/runtime/errors.ts";
 import type { Log } from "../../shared/runtime/log.ts";
 import { backOff, sleep } from "../../shared/runtime/sleep.ts";
@@ -55,7 +55,6 @@ export class ListWatch {
   readonly #sink: Sink;
   readonly #options: WatchOptions;
   #version: string | undefined;
-  #warned = false;
 
   constructor(resource: Resource, query: Query, sink: Sink, options: WatchOptions, signal: AbortSignal) {
     this.resource = resource;
@@ -79,28 +78,20 @@ export class ListWatch {
         await this.#watch(this.#version, signal);
       } catch (error) {
         if (signal.aborted) return;
-        // An installation may lack the permission, or the CRD, for what a later release added outside namespaces.
-        if (isClusterScoped(this.resource) && hasStatus(error, 403, 404)) {
-          const fields = { resource: qualifiedName(this.resource), reason: error.message };
-          if (!this.#warned) this.#options.log.warn(fields, "going on without this resource");
-          this.#warned = true;
-          this.#version = undefined;
-          this.heardAt = Date.now();
-          onListed();
-          await sleep(Math.min(MINUTE, this.#options.silenceMs / 2), signal);
-          continue;
-        }
         // Our version is too old, or too new for a restored etcd, or a notification was garbled.
         const lost = hasStatus(error, 410) || error instanceof SyntaxError || error instanceof z.ZodError;
         if (lost || (hasStatus(error, 504) && /too large resource version/i.test(error.message)))
           this.#version = undefined;
         // A kind that was removed has nothing to list.
-        if (hasStatus(error, 404)) onListed();
+        if (hasStatus(error, 404)) {
+          this.heardAt = Date.now();
+          onListed();
+        }
         // A proxy may cut a sound connection every few minutes, and the next one then works at once.
         const isAway = !(error instanceof ApiError) || error.status >= 500;
         if (isAway && (beganAt > Date.now() - SECOND || Date.now() - this.heardAt >= this.#options.silenceMs))
           this.#sink.interrupted?.();
-        const fields = { resource: qualifiedName(this.resource), reason: messageOf(error) };
+        const fields = { resource: qualifiedName(this.resource), ...errorFields(error) };
         this.#options.log[hasStatus(error, 410, 404) ? "debug" : "warn"](fields, "watch interrupted");
       }
       // A server that is slow to fail a list, or keeps closing the stream at once, must not be hammered either.

@@ -1,11 +1,11 @@
 import { setMaxListeners } from "node:events";
 import { AUTOSCALER_REASONS } from "../../shared/classifier/nodes/autoscalers.ts";
 import type { Declarations } from "../../shared/kinds/registry.ts";
+import { errorFields } from "../../shared/kubernetes/api/cluster.ts";
 import { discoverKinds } from "../../shared/kubernetes/api/discovery.ts";
 import type { StringMap } from "../../shared/kubernetes/objects/meta.ts";
 import { EVENTS, isClusterScoped, qualifiedName, type Resource } from "../../shared/kubernetes/objects/resource.ts";
 import { SECOND } from "../../shared/runtime/duration.ts";
-import { messageOf } from "../../shared/runtime/errors.ts";
 import { sleep } from "../../shared/runtime/sleep.ts";
 import { ListWatch, type Sink, type WatchOptions } from "./list-watch.ts";
 
@@ -15,6 +15,8 @@ export interface WatchesOptions extends WatchOptions {
   namespaces: string[] | undefined;
   /** Watched after the job kinds, each once the one before it is listed. */
   alsoWatch: Resource[];
+  /** Whether one of `alsoWatch` can be watched at present. By default each can. */
+  mayWatch?(resource: Resource): Promise<boolean>;
   /** Kinds that we have no permission to list. */
   except?: Resource[];
   /** The exporter needs no Events but Warnings and those of autoscalers. A recording does. */
@@ -57,7 +59,7 @@ export class Watches {
     };
     await this.#discover(signal);
     await patiently(this.#all(), 30 * SECOND);
-    for (const resource of this.#options.alsoWatch) await patiently(this.#start(resource, signal), 120 * SECOND);
+    for (const resource of await this.#others()) await patiently(this.#start(resource, signal), 120 * SECOND);
     this.ready = true;
 
     while (!signal.aborted) {
@@ -71,15 +73,23 @@ export class Watches {
     return [...this.#running.values()].flatMap(({ watches }) => watches);
   }
 
+  /** While the API server cannot say, a resource is watched: a watch that is refused tries again. */
+  async #others(): Promise<Resource[]> {
+    const { alsoWatch, mayWatch } = this.#options;
+    const allowed = await Promise.all(alsoWatch.map((resource) => mayWatch?.(resource).catch(() => true)));
+    return alsoWatch.filter((_, index) => allowed[index] !== false);
+  }
+
   async #discover(signal: AbortSignal): Promise<void> {
-    const { cluster, policy, log, alsoWatch, except, namespaces, sinkFor } = this.#options;
+    const { cluster, policy, log, except, namespaces, sinkFor } = this.#options;
     const kinds = await discoverKinds(cluster, policy).catch((error) =>
-      log.warn({ reason: messageOf(error) }, "cannot discover kinds"),
+      log.warn(errorFields(error), "cannot discover kinds"),
     );
     if (!kinds) return;
     const wanted = kinds.map(({ resource }) => resource).filter((resource) => !except?.includes(resource));
+    if (this.ready) wanted.push(...(await this.#others()));
     for (const [resource, { stop }] of this.#running) {
-      if (wanted.includes(resource) || alsoWatch.includes(resource)) continue;
+      if (wanted.includes(resource)) continue;
       log.info({ resource: qualifiedName(resource) }, "kind removed");
       stop.abort();
       this.#running.delete(resource);

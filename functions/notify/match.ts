@@ -9,10 +9,10 @@ export function wants({ match, target }: Route, event: OutboundEvent): boolean {
     return (match.types?.includes(event.type) ?? false) && (match.causes?.includes(event.data.cause) ?? true);
   if (!matches(match, event)) return false;
   if (target.kind === "webhook") return true;
-  // The second such run of a CronJob has said that it repeats.
+  // The event of a CronJob's second failed run already said that the problem repeats.
   if ((event.data.repeats ?? 0) >= 2) return false;
   if (isOwnerFailure(event)) return target.include.includes("ownerFailures");
-  // A route that names a queue wait among its causes has asked for it.
+  // Ordinary queue waits go only to a route that lists their cause.
   if (isQueueWait(event)) return target.include.includes("queueWaits") || match.causes !== undefined;
   return true;
 }
@@ -32,7 +32,7 @@ function isOwnerFailure(event: PublishedEvent): boolean {
   return event.type === "dev.unstick.job.failed.v1" && event.data.failedBy === "owner";
 }
 
-/** A wait stops being ordinary when a start deadline ends it, or would have in enforce mode. */
+/** A wait is not ordinary if a start deadline fails the job, or would have in enforce mode. */
 function isQueueWait({ type, data }: PublishedEvent): boolean {
   if (data.class !== "waiting" || !QUEUE_CAUSES.includes(data.cause)) return false;
   return type === "dev.unstick.job.recovered.v1" || (type === "dev.unstick.job.stuck.v1" && !data.wouldHave);

@@ -10,7 +10,7 @@ import type { Target } from "./target.ts";
 export interface Limits {
   /** Events that a route may hold in memory. */
   capacity: number;
-  /** How long an event is retried before it goes to the back, so that one which always fails holds up no other. */
+  /** How long an event is retried before it is requeued, so that an event which always fails blocks no others. */
   retryForMs: number;
   /** How long closing waits for deliveries. */
   drainMs: number;
@@ -48,7 +48,7 @@ export class Outbox {
     return this.#held.size < this.#limits.capacity && !this.#closing.signal.aborted;
   }
 
-  /** False if there is no room for it now. */
+  /** False if the outbox is full or closing. */
   add(event: OutboundEvent): boolean {
     if (this.#held.has(event.id)) return true;
     if (!this.hasRoom) return false;

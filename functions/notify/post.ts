@@ -13,7 +13,7 @@ export interface Post {
   answersWithCode?: true;
 }
 
-/** `reason` is safe to log: it holds nothing of the URL or the headers, and of the answer's body only such a word. */
+/** `reason` is safe to log: it holds nothing of the URL or the headers, and at most one word of the response body. */
 export type Answer =
   | { kind: "accepted" }
   | { kind: "refused"; reason: string }
@@ -26,7 +26,7 @@ let proxy: Agent | undefined;
 
 /** Makes one request, and never rejects. */
 export async function post(message: Post, stop: AbortSignal): Promise<Answer> {
-  // Not AbortSignal.any: on Node 20 each call leaves something behind in the long-lived signal.
+  // Not AbortSignal.any: on Node 20 each call leaks memory in the long-lived signal.
   const request = new AbortController();
   const abort = () => request.abort();
   const timer = setTimeout(abort, message.timeoutMs);

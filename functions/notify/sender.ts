@@ -10,7 +10,7 @@ const WARN_EVERY = 5 * MINUTE;
 
 export interface Failure {
   reason: string;
-  /** The endpoint answered that it does not want this. Trying again would not help. */
+  /** The endpoint rejected the request. Trying again would not help. */
   refused: boolean;
 }
 
@@ -19,7 +19,7 @@ export class Sender {
   readonly #route: string;
   readonly #log: Log;
   readonly #stop: AbortSignal;
-  /** Retry-After speaks for the endpoint, so it also holds back the deliveries that follow. */
+  /** Retry-After applies to the endpoint, so it also delays the deliveries that follow. */
   #notBefore = 0;
   /** Unlike a Retry-After, the gap between two requests is always waited out. */
   #gapEndsAt = 0;
@@ -35,7 +35,7 @@ export class Sender {
     return this.#notBefore;
   }
 
-  /** Resolves to why it gave up, or to undefined once delivered. A late delivery still gets one try. */
+  /** Resolves to the last failure, or to undefined once delivered. A late delivery still gets one try. */
   async deliver(delivery: Delivery, retryUntil: number): Promise<Failure | undefined> {
     const { request, gapMs = 0 } = delivery;
     if (!request) return undefined;
@@ -46,7 +46,7 @@ export class Sender {
       if (wait > 0 && nextTry > retryUntil) return { reason, refused: false };
       const pause = Math.max(wait, this.#gapEndsAt - Date.now());
       if (pause > 0) await sleep(pause, this.#stop);
-      if (this.#stop.aborted) return { reason: failures > 0 ? reason : "stopped before its turn", refused: false };
+      if (this.#stop.aborted) return { reason: failures > 0 ? reason : "stopped before the first try", refused: false };
 
       const answer = await post(request(), this.#stop);
       this.#gapEndsAt = Date.now() + gapMs;

@@ -11,7 +11,7 @@ interface Content {
   footer: string[];
 }
 
-/** A job's words go only into `plain_text`, where Slack reads no mention, link or markup. */
+/** Text from a job goes only into `plain_text`, where Slack reads no mention, link or markup. */
 export function slackBlocks({ title, items, paragraphs, footer }: Content): object {
   const header = literal(title, HEADER_LIMIT);
   const listed = items.slice(0, ITEMS_LISTED).map((item) => literal(item, LINE_LIMIT));

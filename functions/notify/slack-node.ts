@@ -8,7 +8,7 @@ const OUTCOMES = {
   deleted: "The node was deleted.",
 };
 
-/** One message for each event: they are rare, and each is about a machine of its own. */
+/** One message for each event: node events are rare, and each is about a different node. */
 export function slackNodeMessage(event: NodeEvent): object {
   const { node, cause, cluster, message, hint, evidence, jobs } = event.data;
   const footer = [`cluster ${cluster}`, "unstick nodes"];

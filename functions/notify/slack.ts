@@ -5,7 +5,7 @@ import { groupBy } from "../../shared/runtime/group-by.ts";
 import { ITEMS_LISTED, PARAGRAPH_LIMIT, slackBlocks } from "./slack-blocks.ts";
 
 const REPEATS =
-  "Its CronJob's run before had the same problem. Later runs are left out until one succeeds or the cause changes.";
+  "The CronJob's previous run had the same problem. Later runs are left out until one succeeds or the cause changes.";
 
 /** The events that share a message have one cluster, namespace and cause, and one engine's run if any. */
 export function groupForSlack(events: PublishedEvent[]): PublishedEvent[][] {
@@ -16,13 +16,13 @@ export function groupForSlack(events: PublishedEvent[]): PublishedEvent[][] {
   ];
 }
 
-/** Further tasks of a run make no further message. */
+/** More tasks of the same run send no more messages. */
 export const isOldNews = (group: PublishedEvent[]) => group.every(({ data }) => data.engine?.repeats);
 
 function repeatsNote({ repeats, wrapper, engine }: Problem): string {
   if (!repeats) return engine ? "Further tasks of this run with this cause are left out." : "";
   return wrapper
-    ? `AppWrapper ${wrapper} has made it again, with the same problem ${repeats + 1} times in a row.`
+    ? `AppWrapper ${wrapper} has recreated the job, with the same problem ${repeats + 1} times in a row.`
     : REPEATS;
 }
 
@@ -34,7 +34,7 @@ export function slackMessage(group: PublishedEvent[]): object {
   if (!example) throw new Error("A Slack message needs at least one event");
   const { cause, cluster, job, message, hint, pods, suspectNode } = example.data;
   const histories = [...groupBy(events, ({ data }) => data.job.uid).values()];
-  // Only the first few are named, so those that can still be held come first.
+  // Only the first few jobs are named, so jobs that can still be put on hold come first.
   const jobs = [...histories.filter(canBeHeld), ...histories.filter((history) => !canBeHeld(history))];
   const states = jobs.flatMap((history) => history.slice(-1).map(stateOf));
   const counts = [...groupBy(states, (state) => state)].map(([state, same]) => `${same.length} ${state}`);

@@ -15,10 +15,10 @@ const SLACK_TIMEOUT_MS = 15 * SECOND;
 /** Slack takes one message a second from a webhook. */
 const SLACK_GAP_MS = SECOND;
 
-/** One request, and the events that it stands for. */
+/** One request, and the events that it carries. */
 export interface Delivery {
   events: OutboundEvent[];
-  /** Called for each try, since a signature covers the time of sending. Absent if nothing need be said. */
+  /** Called for each try, since a signature covers the time of sending. Absent if there is nothing to send. */
   request?(): Post;
   /** The least time until the route's next request. */
   gapMs?: number;

@@ -68,7 +68,7 @@ function writableUntil(deadline: number, { cluster, now, installation }: Host): 
       if (now() > deadline) throw new Error("what was read is too old to act on");
       return cluster.write(write).catch((error) => {
         // A job goes with its namespace, and that is no error. Without its own, unstick can act on no job.
-        throw write.target.resource === LEASES && isNamespaceGoing(error) ? noHome(installation.home) : error;
+        throw write.target.resource === LEASES && isNamespaceGoing(error) ? noHome(installation.home, error) : error;
       });
     },
   };

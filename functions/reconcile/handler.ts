@@ -3,7 +3,7 @@ import { keyOf, type QueueEvent, queueEventSchema } from "../../events/change.ts
 import { firstIssue, serialize } from "../../events/envelope.ts";
 import type { NodeChangedEvent } from "../../events/node.ts";
 import { mergeActivity } from "../../shared/classifier/detectors/hangs.ts";
-import { hasStatus, isNamespaceGoing } from "../../shared/kubernetes/api/cluster.ts";
+import { errorFields, hasStatus, isNamespaceGoing } from "../../shared/kubernetes/api/cluster.ts";
 import { retryOnConflict } from "../../shared/kubernetes/api/retry-on-conflict.ts";
 import { NODE_INCIDENTS } from "../../shared/kubernetes/objects/resource.ts";
 import { messageOf } from "../../shared/runtime/errors.ts";
@@ -53,7 +53,10 @@ export async function handleBatch({ Records }: Batch, host: Host): Promise<Batch
         // A namespace that is being deleted takes its jobs with it.
         if (isNamespaceGoing(error)) return;
         const reason = error instanceof z.ZodError ? `a malformed object: ${firstIssue(error)}` : messageOf(error);
-        host.log.error({ job: changes[0]?.job, node: node?.node, reason }, "cannot reconcile, will try again");
+        host.log.error(
+          { job: changes[0]?.job, node: node?.node, ...errorFields(error), reason },
+          "cannot reconcile, will try again",
+        );
         failed.push(...group.map(({ messageId }) => messageId));
       }
     }),

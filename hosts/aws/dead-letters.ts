@@ -20,7 +20,7 @@ export async function deadLetterUrlOf(sqs: SQSClient, QueueUrl: string): Promise
 }
 
 /**
- * Moves messages until `from` is empty, and yields once for each. One is deleted only after it was sent. SQS's own move
+ * Moves messages until `from` is empty, and yields once for each. A message is deleted only after it was sent. SQS's own move
  * task would refuse the dead letters of an SNS subscription.
  */
 export async function* moveMessages(sqs: SQSClient, from: string, to: string): AsyncGenerator<void> {
@@ -41,7 +41,7 @@ export async function* moveMessages(sqs: SQSClient, from: string, to: string): A
         MessageSystemAttributeNames: ["MessageGroupId"],
       }),
     );
-    // One that has already failed again is left, or this would never end.
+    // Skip a message that was moved and has already come back, or this loop would never end.
     const waiting = Messages.filter(({ MessageId }) => !moved.has(MessageId));
     if (waiting.length === 0) return;
     yield* await Promise.all(waiting.map(move));

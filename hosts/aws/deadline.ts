@@ -3,8 +3,8 @@ import type { Cluster } from "../../shared/kubernetes/api/cluster.ts";
 export type Deadline = ReturnType<typeof deadlineIn>;
 
 /**
- * Once it passes, every step that it guards rejects and no new one starts. So each job's check ends by itself, as a
- * failure of its own messages, and none is left to go on from old reads when Lambda next thaws the process.
+ * After the deadline, every guarded step rejects and no new one starts. So each job's check ends as a failure of that
+ * job's messages, and no check resumes with stale data when Lambda next thaws the process.
  */
 export function deadlineIn(ms: number) {
   const error = new Error("the invocation is out of time");

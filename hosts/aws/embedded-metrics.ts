@@ -12,6 +12,11 @@ export interface Invocation {
   published: OutboundEvent[];
 }
 
+/** CloudWatch finds an embedded metric only in a line of its own, with no log fields around it. */
+export function writeMetrics(record: object): void {
+  process.stdout.write(`${JSON.stringify(record)}\n`);
+}
+
 /** Log records in CloudWatch's embedded metric format, which cost no request. */
 export function metricRecords({ cluster, messages, failed, lagMs, published }: Invocation): object[] {
   const start = () => metricsOf({ Cluster: cluster });

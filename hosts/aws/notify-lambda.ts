@@ -10,23 +10,24 @@ import { deliverBatch } from "../../functions/notify/batch.ts";
 import { parseRoutes, type Route, type SecretRef } from "../../functions/notify/routes.ts";
 import { SECOND } from "../../shared/runtime/duration.ts";
 import { messageOf, UserError } from "../../shared/runtime/errors.ts";
+import { jsonLog } from "../../shared/runtime/json-log.ts";
 import { awsSettings } from "./aws-settings.ts";
-import { failedDeliveriesRecord } from "./embedded-metrics.ts";
-import { jsonLog, writeLine } from "./json-log.ts";
+import { failedDeliveriesRecord, writeMetrics } from "./embedded-metrics.ts";
 
 const TIME_TO_ANSWER_MS = 2 * SECOND;
 
+const log = jsonLog("stdout");
 const secrets = new SecretsManagerClient(awsSettings(3 * SECOND));
 
 export async function handler(event: SQSEvent, context: Context): Promise<SQSBatchResponse> {
   const response = await deliverBatch(event.Records, {
     route: onlyRoute(process.env.UNSTICK_ROUTES ?? ""),
     readSecret,
-    log: jsonLog({ requestId: context.awsRequestId }),
+    log: log.child({ requestId: context.awsRequestId }),
     deadline: Date.now() + context.getRemainingTimeInMillis() - TIME_TO_ANSWER_MS,
   });
   const failed = response.batchItemFailures.length;
-  if (failed > 0) writeLine(failedDeliveriesRecord(context.functionName, failed));
+  if (failed > 0) writeMetrics(failedDeliveriesRecord(context.functionName, failed));
   return response;
 }
 

@@ -11,21 +11,22 @@ import type { Connection } from "../../shared/kubernetes/api/connection.ts";
 import { RightsCache } from "../../shared/kubernetes/api/rights.ts";
 import { SECOND } from "../../shared/runtime/duration.ts";
 import { messageOf, UserError } from "../../shared/runtime/errors.ts";
+import { jsonLog } from "../../shared/runtime/json-log.ts";
 import type { Log } from "../../shared/runtime/log.ts";
 import type { Publisher } from "../../shared/runtime/ports.ts";
 import { awsSettings } from "./aws-settings.ts";
 import { clusterUntil, type Deadline, deadlineIn } from "./deadline.ts";
 import { currentAuthority } from "./eks-authority.ts";
 import { eksConnection } from "./eks-connection.ts";
-import { metricRecords } from "./embedded-metrics.ts";
+import { metricRecords, writeMetrics } from "./embedded-metrics.ts";
 import { readInstallation } from "./installation.ts";
-import { jsonLog, writeLine } from "./json-log.ts";
 import { eksEnvironmentSchema, environmentSchema, installationFileSchema } from "./lambda-settings.ts";
 import { snsPublisher } from "./sns.ts";
 
 /** A function that times out has its whole batch sent again, finished or not. */
 const TIME_TO_ANSWER = 2 * SECOND;
 
+const containerLog = jsonLog("stdout");
 const environment = setting(environmentSchema, process.env);
 const file = readInstallation(environment);
 const installation = { ...setting(installationFileSchema, file), cluster: environment.UNSTICK_CLUSTER_NAME };
@@ -35,10 +36,10 @@ const nodeTopicArn = environment.UNSTICK_NODE_TOPIC_ARN;
 const nodeTopic = nodeTopicArn === undefined ? undefined : snsPublisher(sns, nodeTopicArn);
 
 /** Kept between invocations for the open connections, the time when they last worked, and the known rights. */
-let warm: { api: ApiCluster; rights: RightsCache } | undefined;
+let connection: { api: ApiCluster; rights: RightsCache } | undefined;
 
 export async function handler(event: SQSEvent, context: Context): Promise<SQSBatchResponse> {
-  const log = jsonLog({ requestId: context.awsRequestId });
+  const log = containerLog.child({ requestId: context.awsRequestId });
   const startedAt = Date.now();
   const deadline = deadlineIn(context.getRemainingTimeInMillis() - TIME_TO_ANSWER);
   const published: OutboundEvent[] = [];
@@ -56,8 +57,8 @@ export async function handler(event: SQSEvent, context: Context): Promise<SQSBat
   const publishers = { publisher: publisherTo(topic), nodePublisher: publisherTo(nodeTopic) };
 
   try {
-    warm ??= await open(deadline, log);
-    const { api, rights } = warm;
+    connection ??= await open(deadline, log);
+    const { api, rights } = connection;
     const response = await handleBatch(event, {
       cluster: clusterUntil(deadline, api),
       ...publishers,
@@ -70,13 +71,13 @@ export async function handler(event: SQSEvent, context: Context): Promise<SQSBat
 
     const failed = response.batchItemFailures.length;
     if (failed > 0) {
-      // This ends the requests that were given up on, and the next batch reads a changed secret, CA or right.
+      // Cancel abandoned requests. The next batch reconnects, and so notices a changed secret, CA or right.
       api.transport.close();
-      warm = undefined;
+      connection = undefined;
     }
     const lagMs = Math.max(0, ...event.Records.map(({ attributes }) => startedAt - Number(attributes.SentTimestamp)));
     const invocation = { cluster: installation.cluster, messages: event.Records.length, failed, lagMs, published };
-    for (const record of metricRecords(invocation)) writeLine(record);
+    for (const record of metricRecords(invocation)) writeMetrics(record);
     return response;
   } finally {
     deadline.cancel();
@@ -91,7 +92,7 @@ async function open(deadline: Deadline, log: Log) {
       log.warn({ namespace: installation.home, reason: messageOf(error) }, "cannot open the Lease"),
     );
   }
-  return { api: cluster, rights: new RightsCache(cluster, jsonLog({})) };
+  return { api: cluster, rights: new RightsCache(cluster, containerLog) };
 }
 
 async function connect(log: Log): Promise<Connection> {
@@ -99,7 +100,7 @@ async function connect(log: Log): Promise<Connection> {
   if (secretId) return (await import("./secret-connection.ts")).secretConnection(secretId);
   const eks = setting(eksEnvironmentSchema, process.env);
   const cluster = { name: installation.cluster, endpoint: eks.UNSTICK_EKS_ENDPOINT, stsHost: eks.UNSTICK_STS_HOST };
-  const certificateAuthority = await currentAuthority(cluster, eks.UNSTICK_EKS_CA, sns.config, log);
+  const certificateAuthority = await currentAuthority(cluster.name, eks.UNSTICK_EKS_CA, log);
   return eksConnection({ ...cluster, certificateAuthority }, sns.config);
 }
 

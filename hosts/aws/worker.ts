@@ -16,7 +16,7 @@ export interface WorkerOptions {
   log: Log;
 }
 
-/** Does what Lambda's event source mapping does. Once the signal aborts, it finishes the batches that it has. */
+/** Does what Lambda's event source mapping does. After the signal aborts, batches in progress are finished. */
 export async function runWorker(options: WorkerOptions, signal: AbortSignal): Promise<void> {
   const poller = async () => {
     for (let failures = 0; !signal.aborted; ) {

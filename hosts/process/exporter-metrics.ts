@@ -5,7 +5,7 @@ import { isOpen } from "../../shared/incident/schema.ts";
 import { qualifiedName } from "../../shared/kubernetes/objects/resource.ts";
 import { HOUR, SECOND } from "../../shared/runtime/duration.ts";
 
-/** Namespaces come and go, so the counter of one that has had no problem for this long is dropped. */
+/** Namespaces come and go, so a namespace's counter is dropped after this long without a stuck job. */
 const KEEP_IDLE = HOUR;
 
 /**
@@ -64,7 +64,7 @@ export function exporterMetrics(
       incidents.inc({ state, cause, ...whose });
       if (inOutage) held.inc({ cause, ...whose });
       if (heldBy) holds.inc({ reason: heldBy, ...whose });
-      // A job's own spec says how many it holds, and a counter throws on anything but a finite rise.
+      // The GPU count comes from a user's spec, and a counter throws on anything but a finite increase.
       const count = asked > 0 && asked < Number.MAX_SAFE_INTEGER ? asked : 0;
       gpus.inc({ state, cause, ...whose }, count);
       if (count === 0) continue;

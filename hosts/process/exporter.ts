@@ -13,13 +13,21 @@ export async function exportToSqs(
   const { cluster, policy, monitor } = started;
   const needs = { policy, watches: true, acts: undefined, namespaces: options.namespaces };
   const inspector = await startInspector(cluster, needs, started.log);
-  const { log } = inspector;
-  monitor?.heed(inspector);
+  const { log, rights } = inspector;
+  monitor?.watchInstallation(inspector);
   const sqs = await openQueue(options.queueUrl, 5000);
 
   const queue = sqsQueue(sqs, options.queueUrl, log);
   const signals = await signalsFor(policy, cluster, options.namespaces, options.homeNamespace);
-  const live = new LiveExporter({ ...exportingOf(options), cluster, policy, queue, signals, log });
+  const live = new LiveExporter({
+    ...exportingOf(options),
+    cluster,
+    policy,
+    queue,
+    signals,
+    mayWatch: rights.mayWatch,
+    log,
+  });
   monitor?.follow(live, options.watchSilence, options.metricsByNamespace);
   await live.run(stopSignal(log));
   sqs.destroy();

@@ -8,7 +8,7 @@ export type Handler = typeof handleBatch;
 
 const MAX_REMEMBERED = 2000;
 
-/** The handler, with what goes in and what it publishes counted. */
+/** Wraps the handler, to count the messages that it receives and the events that it publishes. */
 export function measureHandler(registry: Registry, handle: Handler): Handler {
   const registers = [registry];
   const counter = (name: string, help: string, ...labelNames: string[]) =>
@@ -61,7 +61,7 @@ export function measureHandler(registry: Registry, handle: Handler): Handler {
       messages.inc({ result: failed.has(messageId) ? "failed" : "done" });
       if (failed.has(messageId)) continue;
       lastSuccess.set(now / SECOND);
-      // The handler has accepted it, so it is an event. The exporter's clock may be ahead of ours.
+      // The handler accepted the message, so the body is a valid event. The exporter's clock may be ahead of ours.
       const waited = now - Date.parse(JSON.parse(body).time);
       lag.observe(waited > 0 ? waited / SECOND : 0);
     }

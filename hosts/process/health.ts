@@ -2,10 +2,10 @@ import type { LiveExporter } from "../../exporter/live-exporter.ts";
 import { groupOf, INCIDENTS, qualifiedName } from "../../shared/kubernetes/objects/resource.ts";
 import { formatDuration, MINUTE, SECOND } from "../../shared/runtime/duration.ts";
 
-/** Any ailment makes a process unready. */
+/** Any problem makes a process unready. */
 export interface HealthProblem {
   what: string;
-  /** It fails the liveness probe too. A restart loses unsent messages and deliveries, so few ailments are worth one. */
+  /** Whether the liveness probe fails too. A restart loses unsent messages, so few problems justify one. */
   fatal: boolean;
 }
 

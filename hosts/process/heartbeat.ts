@@ -7,7 +7,7 @@ import { sleep } from "../../shared/runtime/sleep.ts";
 /** Renews the Lease until the signal aborts, so that `unstick doctor` can tell a quiet installation from a dead one. */
 export async function runHeartbeat(cluster: Cluster, home: string, log: Log, signal: AbortSignal): Promise<void> {
   for (; !signal.aborted; await sleep(HEARTBEAT_EVERY, signal)) {
-    // It is not waited for, so that a frozen API server does not hold up a stop. What it lacks, the inspector says.
+    // Not awaited, so that a frozen API server cannot delay shutdown. The inspector reports a missing permission.
     renewControlLease(cluster, home, Date.now()).catch((error) =>
       log.debug({ reason: messageOf(error) }, "cannot renew the Lease"),
     );

@@ -1,4 +1,3 @@
-import * as z from "zod";
 import type { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
 import { served } from "../../shared/kubernetes/api/discovery.ts";
 import { missingPermissions } from "../../shared/kubernetes/api/permissions.ts";
@@ -10,43 +9,41 @@ import { UserError } from "../../shared/runtime/errors.ts";
 import type { Log } from "../../shared/runtime/log.ts";
 import { isGone, type Needs, observingIn, preflight } from "./preflight.ts";
 
-const GLANCE_EVERY = 20 * SECOND;
-const LEAST_GAP = 5 * SECOND;
+const QUICK_CHECK_EVERY = 20 * SECOND;
+const MIN_INTERVAL = 5 * SECOND;
 const REMIND_EVERY = 10 * MINUTE;
 
-/** How a request fails for want of a permission, a CRD or a namespace. */
-const complaintSchema = z.object({
-  reason: z.string().regex(/forbidden|unauthorized|not found|could not find|does not exist/i),
-});
+/** How the API server answers when credentials, a permission, a CRD or a namespace are missing. */
+const REFUSALS: unknown[] = [401, 403, 404];
 
 export interface Inspector {
   /** What keeps the process from doing its work, and the remedy. */
-  readonly lack: string | undefined;
-  /** Leaves out the failures that `lack` explains. */
+  readonly problem: string | undefined;
+  /** Lowers to debug level the refused requests that `problem` explains. */
   log: Log;
   rights: RightsCache;
-  /** The installation, which from moment to moment enforces only where it can. */
-  confine(installation: Installation): Installation;
+  /** A view of the installation that enforces only in the namespaces where it has the rights at present. */
+  withCurrentNamespaces(installation: Installation): Installation;
   stop(): Promise<void>;
 }
 
 /**
- * Rejects unless the installation is sound, and then keeps watch on it. The whole inspection takes a request for each
+ * Runs the preflight check, rejects if it fails, and then monitors the installation. The full check takes a request per
  * permission, so it is repeated only when something has changed or failed.
  */
 export async function startInspector(cluster: ApiCluster, needs: Needs, log: Log): Promise<Inspector> {
   const rights = new RightsCache(cluster, log);
   let lost: string[] = [];
-  noteLost(await preflight(cluster, needs));
-  let seen = await glance(cluster, needs, lost);
-  let lack: string | undefined;
-  let toldAt = 0;
+  setLostNamespaces(await preflight(cluster, needs));
+  let seen = await quickCheck(cluster, needs, lost);
+  let problem: string | undefined;
+  let loggedAt = 0;
   let inspection = Promise.resolve();
   /** Infinite while an inspection runs. */
   let notBefore = 0;
   let stopped = false;
 
-  function noteLost(found: string[]): void {
+  function setLostNamespaces(found: string[]): void {
     const namespaces = found.filter((name) => !lost.includes(name));
     const remedy = "Take them out of --enforce-namespaces, or make them again and upgrade the chart.";
     if (namespaces.length > 0)
@@ -59,13 +56,13 @@ export async function startInspector(cluster: ApiCluster, needs: Needs, log: Log
     lost = found;
   }
 
-  function note(found: string | undefined): void {
-    if (found !== undefined && (found !== lack || Date.now() - toldAt > REMIND_EVERY)) {
+  function setProblem(found: string | undefined): void {
+    if (found !== undefined && (found !== problem || Date.now() - loggedAt > REMIND_EVERY)) {
       log.error({ reason: found }, "unstick cannot do its work");
-      toldAt = Date.now();
+      loggedAt = Date.now();
     }
-    if (found === undefined && lack !== undefined) log.info({}, "the installation is sound again");
-    lack = found;
+    if (found === undefined && problem !== undefined) log.info({}, "the installation works again");
+    problem = found;
   }
 
   function inspect(): Promise<void> {
@@ -73,32 +70,32 @@ export async function startInspector(cluster: ApiCluster, needs: Needs, log: Log
     notBefore = Number.POSITIVE_INFINITY;
     rights.forget();
     inspection = (async () => {
-      seen = await glance(cluster, needs, lost);
+      seen = await quickCheck(cluster, needs, lost);
       try {
-        noteLost(await preflight(cluster, needs));
-        note(undefined);
+        setLostNamespaces(await preflight(cluster, needs));
+        setProblem(undefined);
       } catch (error) {
-        // An API server that is away says nothing about the installation, so the next glance tries again.
-        if (error instanceof UserError && !error.cause) note(error.message);
+        // An unreachable API server says nothing about the installation, so the next quick check tries again.
+        if (error instanceof UserError && !error.cause) setProblem(error.message);
         else seen = "";
       }
-      notBefore = Date.now() + LEAST_GAP;
+      notBefore = Date.now() + MIN_INTERVAL;
     })();
     return inspection;
   }
 
   const timer = setInterval(async () => {
-    if (lack !== undefined || (await glance(cluster, needs, lost)) !== seen) await inspect();
-  }, GLANCE_EVERY).unref();
+    if (problem !== undefined || (await quickCheck(cluster, needs, lost)) !== seen) await inspect();
+  }, QUICK_CHECK_EVERY).unref();
 
   const explained = (level: "warn" | "error") => (fields: object, message: string) => {
-    if (!complaintSchema.safeParse(fields).success) log[level](fields, message);
-    else void inspect().then(() => log[lack === undefined ? level : "debug"](fields, message));
+    if (!("status" in fields && REFUSALS.includes(fields.status))) log[level](fields, message);
+    else void inspect().then(() => log[problem === undefined ? level : "debug"](fields, message));
   };
 
   return {
-    get lack() {
-      return lack;
+    get problem() {
+      return problem;
     },
     log: {
       debug: (fields, message) => log.debug(fields, message),
@@ -107,7 +104,7 @@ export async function startInspector(cluster: ApiCluster, needs: Needs, log: Log
       error: explained("error"),
     },
     rights,
-    confine: (installation) => ({
+    withCurrentNamespaces: (installation) => ({
       ...installation,
       get enforce() {
         return observingIn(lost, installation).enforce;
@@ -121,8 +118,8 @@ export async function startInspector(cluster: ApiCluster, needs: Needs, log: Log
   };
 }
 
-/** A text that changes when the CRD or the home namespace does, or one permission of each role. It never rejects. */
-async function glance(cluster: ApiCluster, { watches, acts, namespaces }: Needs, lost: string[]): Promise<string> {
+/** A fingerprint of the CRD, the home namespace and one permission of each role. It never rejects. */
+async function quickCheck(cluster: ApiCluster, { watches, acts, namespaces }: Needs, lost: string[]): Promise<string> {
   const home = acts?.enforce ? acts.home : undefined;
   const ask = (verb: string, resource: Resource, namespace = namespaces?.[0]) =>
     missingPermissions(cluster, [{ resource, verbs: [verb] }], namespace);

@@ -14,18 +14,18 @@ const RETRIES = 7;
 export interface LocalQueueOptions {
   handle(batch: Batch): Promise<BatchResponse>;
   concurrency: number;
-  /** Takes back a message whose look failed. */
+  /** Takes back a message whose check failed. */
   retry(event: QueueEvent, afterMs: number): void;
   log: Log;
 }
 
 /**
- * Stands in for SQS within one process. It holds only what it is working on: while it is full a send waits, and the
+ * Stands in for SQS within one process. It holds only the messages in progress: while it is full a send waits, and the
  * exporter keeps the rest, one message for each job. A message whose check fails goes back to the exporter too.
  */
 export function localQueue({ handle, concurrency, retry, log }: LocalQueueOptions): Queue & { drain(): Promise<void> } {
   const working = new Set<Promise<void>>();
-  /** Failed looks in a row, for each job or node that is to be tried again. */
+  /** Failed checks in a row, for each job or node that is to be tried again. */
   const failures = new Map<string, number>();
 
   async function deliver(events: QueueEvent[]): Promise<void> {

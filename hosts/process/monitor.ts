@@ -27,17 +27,17 @@ export async function openMonitor({ host, port }: Address, log: Log) {
   const registry = new Registry();
   let problems = (): HealthProblem[] => [{ what: "starting", fatal: false }];
   let sample = () => {};
-  let lack = (): string | undefined => undefined;
+  let installationProblem = (): string | undefined => undefined;
 
-  /** What the installation lacks explains the other problems, and no restart mends it. */
+  /** A missing permission, CRD or namespace explains the other problems, and a restart would not fix it. */
   function allProblems(): HealthProblem[] {
-    const what = lack();
+    const what = installationProblem();
     return what === undefined ? problems() : [{ what, fatal: false }];
   }
 
   async function answer(path: string | undefined): Promise<Answer> {
-    if (path === "/readyz") return verdictOn(allProblems());
-    if (path === "/livez") return verdictOn(allProblems().filter(({ fatal }) => fatal));
+    if (path === "/readyz") return probeAnswer(allProblems());
+    if (path === "/livez") return probeAnswer(allProblems().filter(({ fatal }) => fatal));
     if (path !== "/metrics") return { status: 404, body: "Ask for /metrics, /livez or /readyz.\n" };
     sample();
     return { status: 200, type: registry.contentType, body: await registry.metrics() };
@@ -56,8 +56,8 @@ export async function openMonitor({ host, port }: Address, log: Log) {
   return {
     measured: (handle: Handler) => measureHandler(registry, handle),
 
-    heed(inspector: Inspector): void {
-      lack = () => inspector.lack;
+    watchInstallation(inspector: Inspector): void {
+      installationProblem = () => inspector.problem;
     },
 
     follow(live: LiveExporter, silenceMs: number, byNamespace?: boolean): void {
@@ -88,7 +88,7 @@ export async function openMonitor({ host, port }: Address, log: Log) {
   };
 }
 
-function verdictOn(problems: HealthProblem[]): Answer {
+function probeAnswer(problems: HealthProblem[]): Answer {
   if (problems.length === 0) return { status: 200, body: "ok\n" };
   return { status: 503, body: problems.map(({ what }) => `${what}\n`).join("") };
 }

@@ -22,7 +22,7 @@ import { UserError } from "../../shared/runtime/errors.ts";
 /** What a process does, and so needs permissions for. */
 export interface Needs {
   watches: boolean;
-  /** For the kinds that it declares, and the signals that it reads. */
+  /** The policy decides which kinds are watched, and which signals are read. */
   policy?: Policy;
   acts: Installation | undefined;
   /** Absent for the whole cluster. */
@@ -56,7 +56,7 @@ export async function lackingPermissions(
   return [...new Set((await Promise.all(checks)).flat())];
 }
 
-/** False also where we may not ask. */
+/** Whether a namespace is missing or being deleted. False without the permission to read it. */
 export async function isGone(cluster: Cluster, name: string): Promise<boolean> {
   return cluster.get({ resource: NAMESPACES, name }).then(
     (namespace) => !namespace || parseMeta(namespace).deletedAt !== undefined,
@@ -65,7 +65,7 @@ export async function isGone(cluster: Cluster, name: string): Promise<boolean> {
 }
 
 /**
- * A RoleBinding goes with its namespace, and does not come back with it. That must not stop the other namespaces from
+ * A RoleBinding is deleted with its namespace, and is not recreated with it. That must not stop the other namespaces from
  * being served. Where every namespace exists and none grants anything, the installation was never given its rights.
  */
 async function lostNamespaces(cluster: ApiCluster, { acts }: Needs): Promise<string[]> {
@@ -82,7 +82,7 @@ async function lostNamespaces(cluster: ApiCluster, { acts }: Needs): Promise<str
 
 const DELETE_PODS = { resource: PODS, verbs: ["delete"] };
 
-/** The same installation, but that it only observes in these namespaces. */
+/** A copy of the installation that only observes in these namespaces. */
 export function observingIn(namespaces: string[], installation: Installation): Installation {
   const { enforce } = installation;
   return Array.isArray(enforce)
@@ -106,7 +106,7 @@ export async function preflight(cluster: ApiCluster, needed: Needs): Promise<str
     );
   });
   if (incidents.length === 0) throw new UserError("The JobIncident CRD is not installed", INSTALL_CRD);
-  // Before the rights, some of which go with the namespace.
+  // Checked before the permissions, since some RoleBindings are deleted with this namespace.
   if (needed.acts?.enforce && (await isGone(cluster, needed.acts.home))) throw noHome(needed.acts.home);
 
   const lost = await lostNamespaces(cluster, needed);

@@ -1,7 +1,7 @@
 import { serialize } from "../../events/envelope.ts";
 import type { OutboundEvent } from "../../events/outbound.ts";
 import { LiveExporter } from "../../exporter/live-exporter.ts";
-import { openCourier } from "../../functions/notify/courier.ts";
+import { openDispatcher } from "../../functions/notify/dispatcher.ts";
 import { routesSchema } from "../../functions/notify/routes.ts";
 import { handleBatch } from "../../functions/reconcile/handler.ts";
 import { readConfigFile } from "../../shared/files/config-file.ts";
@@ -12,7 +12,7 @@ import { runHeartbeat } from "./heartbeat.ts";
 import { startInspector } from "./inspector.ts";
 import { localQueue } from "./local-queue.ts";
 import type { ActingOptions, HostOptions, WatchingOptions } from "./options.ts";
-import { runCourier } from "./run-courier.ts";
+import { runDispatcher } from "./run-dispatcher.ts";
 import { signalsFor } from "./signals.ts";
 import { exportingOf, installationOf, start, stopSignal } from "./start.ts";
 
@@ -23,23 +23,23 @@ export async function run(options: HostOptions & WatchingOptions & ActingOptions
   const installation = installationOf(options, policy, started.log);
   const needs = { policy, watches: true, acts: installation, namespaces: options.namespaces };
   const inspector = await startInspector(cluster, needs, started.log);
-  const { log } = inspector;
-  monitor?.heed(inspector);
-  const courier = document && (await openCourier(document, cluster, { log }));
+  const { log, rights } = inspector;
+  monitor?.watchInstallation(inspector);
+  const dispatcher = document && (await openDispatcher(document, cluster, { log }));
 
   const publisher: Publisher<OutboundEvent> = {
     async publish(events) {
       process.stdout.write(events.map((event) => `${serialize(event)}\n`).join(""));
-      await courier?.publish(events);
+      await dispatcher?.publish(events);
     },
   };
   const host = {
     cluster,
     publisher,
     nodePublisher: publisher,
-    routesOf: courier?.routesOf,
-    installation: inspector.confine(installation),
-    rights: (namespace?: string) => inspector.rights.of(installation, namespace),
+    routesOf: dispatcher?.routesOf,
+    installation: inspector.withCurrentNamespaces(installation),
+    rights: (namespace?: string) => rights.of(installation, namespace),
     now: Date.now,
     contactSince: cluster.contactSince,
     log,
@@ -57,7 +57,15 @@ export async function run(options: HostOptions & WatchingOptions & ActingOptions
     options.namespaces,
     installation.enforce ? installation.home : undefined,
   );
-  const live: LiveExporter = new LiveExporter({ ...exportingOf(options), cluster, policy, queue, signals, log });
+  const live: LiveExporter = new LiveExporter({
+    ...exportingOf(options),
+    cluster,
+    policy,
+    queue,
+    signals,
+    mayWatch: rights.mayWatch,
+    log,
+  });
   monitor?.follow(live, options.watchSilence, options.metricsByNamespace);
 
   const signal = stopSignal(log);
@@ -68,17 +76,17 @@ export async function run(options: HostOptions & WatchingOptions & ActingOptions
   await Promise.all([
     live.run(signal),
     installation.enforce && runHeartbeat(cluster, installation.home, log, signal),
-    courier && runCourier(courier, live, { ...exportingOf(options), cluster, log }, signal),
+    dispatcher && runDispatcher(dispatcher, live, { ...exportingOf(options), cluster, rights, log }, signal),
   ]);
   await queue.drain();
-  await courier?.close();
+  await dispatcher?.close();
   warnOfTaints(live, log);
   await inspector.stop();
   cluster.transport.close();
   monitor?.close();
 }
 
-/** Only a running unstick ends a taint. They are not removed here, since most stops are restarts. */
+/** Only a running unstick removes its taints. They are not removed on shutdown, since most stops are restarts. */
 function warnOfTaints({ exporter }: LiveExporter, log: Log): void {
   const nodes = [...exporter.stats().nodes].flatMap(({ name, node }) => (node && isQuarantined(node) ? [name] : []));
   if (nodes.length > 0)

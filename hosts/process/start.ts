@@ -1,11 +1,11 @@
 import { setMaxListeners } from "node:events";
 import { setFlagsFromString } from "node:v8";
-import { pino } from "pino";
 import { loadPolicy } from "../../shared/files/policy-file.ts";
 import { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
 import { connectByKubeconfig } from "../../shared/kubernetes/api/kubeconfig.ts";
 import type { Installation } from "../../shared/policy/effective.ts";
 import type { Policy } from "../../shared/policy/schema.ts";
+import { jsonLog } from "../../shared/runtime/json-log.ts";
 import type { Log } from "../../shared/runtime/log.ts";
 import type { Monitor } from "./monitor.ts";
 import type { ActingOptions, HostOptions, WatchingOptions } from "./options.ts";
@@ -25,15 +25,7 @@ export async function start(options: HostOptions): Promise<Started> {
   // That also shrinks the young generation at each full collection. Growing it back in one step saves a tenth of the CPU.
   setFlagsFromString("--semi-space-growth-factor=16");
   const policy = await loadPolicy(options.policy);
-  const log = pino(
-    {
-      level: options.logLevel,
-      base: null,
-      timestamp: pino.stdTimeFunctions.isoTime,
-      formatters: { level: (level) => ({ level }) },
-    },
-    process.stderr,
-  );
+  const log = jsonLog("stderr", options.logLevel);
   const cluster = new ApiCluster(connectByKubeconfig(options));
   const monitor =
     options.metricsAddress && (await (await import("./monitor.ts")).openMonitor(options.metricsAddress, log));

@@ -17,7 +17,7 @@ export async function work(
   const needs = { policy, watches: false, acts: installation, namespaces: undefined };
   const inspector = await startInspector(cluster, needs, started.log);
   const { log } = inspector;
-  monitor?.heed(inspector);
+  monitor?.watchInstallation(inspector);
   const sqs = await openQueue(queueUrl, (LONG_POLL_SECONDS + 10) * SECOND);
   const sns = await openTopic(topicArn);
   const nodeSns = nodeTopicArn === undefined ? undefined : await openTopic(nodeTopicArn, "--node-topic-arn");
@@ -28,7 +28,7 @@ export async function work(
     cluster,
     publisher,
     nodePublisher,
-    installation: inspector.confine(installation),
+    installation: inspector.withCurrentNamespaces(installation),
     rights: (namespace?: string) => inspector.rights.of(installation, namespace),
     now: Date.now,
     contactSince: cluster.contactSince,

@@ -5,7 +5,7 @@ const CAPACITY = 10_000;
 
 /**
  * The watches of different resources run in no common order, so a pod can arrive before its job, and an Event before
- * its pod. They wait here for it. Most wait in vain, since they belong to no job.
+ * its pod. Such objects wait here for their owner. Most expire, since they belong to no job.
  */
 export class OrphanBuffer<Item> {
   /** By the UID that is awaited, the longest wait first. */

@@ -43,7 +43,7 @@ export class Recorder {
   sinkFor(resource: Resource, namespace: string | undefined): Sink {
     return {
       observe: (type, object) => this.#observe(resource, object, type === "DELETED"),
-      // Whatever a list does not show went while nobody watched.
+      // An object that the list does not show was deleted while the watch was down.
       beginList: () => {
         const start = this.#tick;
         return () => {
@@ -88,7 +88,7 @@ export class Recorder {
   }
 }
 
-/** The UID of the object that must be in the recording for this one to be. Empty if there can be none. */
+/** The UID of the owner or subject that must be recorded before this object is. Empty if it has none. */
 function belongsTo(resource: Resource, object: unknown, policy: Policy): string | undefined {
   if (resource === EVENTS) return parseKubeEvent(object).about;
   if (resource !== PODS) return undefined;

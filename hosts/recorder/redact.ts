@@ -62,7 +62,7 @@ export function redactJob(kind: Kind, object: unknown, labels: readonly string[]
   );
 }
 
-/** They copy it into a job's Events too. Of those, only a refusal to create a pod keeps its message. */
+/** Operators copy that output into a job's Events too. Of those Events, only a refusal to create a pod keeps its message. */
 export function redactEvent(object: unknown, patterns: Pattern[]): object {
   const event = kubeEventSchema.parse(object);
   return redacted(EVENTS, event, [], (message) => {

@@ -9,7 +9,7 @@ import type { Policy } from "../../shared/policy/schema.ts";
 /** A replay can act only just after it has seen the logs, so it is this many rounds late at most. */
 const LOGS_EVERY_ROUNDS = 3;
 
-/** Records metrics and the times of log lines. An exporter that sends nothing knows which pods run, and which are idle. */
+/** Records metrics and the times of log lines. A private exporter, which sends nothing, tracks which pods are running or idle. */
 export class SignalRecorder {
   readonly #exporter: Exporter;
   readonly #rounds: Rounds | undefined;

@@ -98,7 +98,7 @@ function expectation(issue: z.core.$ZodIssue): string | undefined {
   return issue.inclusive ? limit : undefined;
 }
 
-/** For a number where text belongs. Quotes mend `namespace: 2024`, but `grace: 90` would still lack its unit. */
+/** For a number where text belongs. Quotes fix `namespace: 2024`, but `grace: 90` would still lack its unit. */
 function adviceAsText({ path, input }: z.core.$ZodIssue, context: Context): string {
   const schema = schemaAt(context.schema, path);
   const message = schema && z.safeParse(schema, String(input)).error?.issues[0]?.message;

@@ -12,7 +12,7 @@ export class InputError extends Error {
     this.line = line;
   }
 
-  /** @param lineReached where reading had got to, for a fault in the bytes beneath the text. */
+  /** @param lineReached where reading had got to, for an error in decoding or unpacking. */
   in(source: string, lineReached = 1): UserError {
     const place = `${nameOf(source)}:${this.line ?? lineReached}`;
     return new UserError(printable(`${place}: ${this.message}`), printable(this.remedy));

@@ -54,10 +54,10 @@ export class JsonDocuments {
       if (error instanceof RangeError) throw tooDeep(line);
       const reason = messageOf(error).replace(/^Parser (cannot parse input:|has) /, "");
       const found = text === none ? "it ends too soon" : `${reason} in ${quote(text.trim())}`;
-      // That a JSON line was cut shows only on a later line.
+      // A truncated JSON line is noticed only on a later line.
       const blamed = this.start.isJsonLine ? this.start.line : line;
       const problem = `the JSON is cut or corrupt: ${found}${blamed === line || text === none ? "" : ` on line ${line}`}`;
-      throw new InputError(problem, "Mend or remove that part, or save the file again.", blamed);
+      throw new InputError(problem, "Fix or remove that part, or save the file again.", blamed);
     }
   }
 

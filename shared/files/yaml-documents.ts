@@ -60,7 +60,7 @@ export class YamlDocuments {
     } else unwrap({ value, line: lineOf([]) }, this.out);
   }
 
-  /** Returns whether none of them has to wait. */
+  /** Returns whether every item was emitted, so that none waits for the List's type. */
   private addItems({ value, lineOf }: ParsedYaml): boolean {
     if (!isObject(value) || !Array.isArray(value.items)) return false;
     return value.items

@@ -2,7 +2,7 @@ import { isAlias, isMap, isScalar, isSeq, type ParsedNode } from "yaml";
 import { InputError, quote, tooDeep } from "./input-error.ts";
 import { MAX_NESTING, MAX_YAML_ALIASES, MAX_YAML_VALUES } from "./limits.ts";
 
-export const MEND = "Mend the YAML at this line or just above it.";
+export const FIX_YAML = "Fix the YAML at this line or just above it.";
 
 /** Apart from control characters, these match only in the first column, where the text of a string cannot be. */
 const STRAY_LINES = [
@@ -55,7 +55,7 @@ export function checkYaml(root: ParsedNode, lineAt: (offset: number) => number):
       walk(key, nesting + 1);
       walk(value, nesting + 1);
       if (name !== "<<") seen.set(name, key);
-      else if (!value || !isMergeable(resolve(value))) refuse(key, '"<<" can merge only mappings', MEND);
+      else if (!value || !isMergeable(resolve(value))) refuse(key, '"<<" can merge only mappings', FIX_YAML);
     }
   }
 

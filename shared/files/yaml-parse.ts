@@ -1,7 +1,7 @@
 import * as YAML from "yaml";
 import { checkSize, InputError, tooDeep } from "./input-error.ts";
 import { MAX_NESTING, YAML_LIMITS } from "./limits.ts";
-import { checkYaml, MEND, refuseStrayLine } from "./yaml-mistakes.ts";
+import { checkYaml, FIX_YAML, refuseStrayLine } from "./yaml-mistakes.ts";
 
 export type Path = readonly PropertyKey[];
 
@@ -62,7 +62,8 @@ export class YamlReader {
     if (error?.code === "TAB_AS_INDENT") {
       throw new InputError("a tab is used to indent", "Indent YAML with spaces.", this.lineAt(error.pos[0]));
     }
-    if (error) throw new InputError(`not valid YAML: ${error.message.slice(0, 160)}`, MEND, this.lineAt(error.pos[0]));
+    if (error)
+      throw new InputError(`not valid YAML: ${error.message.slice(0, 160)}`, FIX_YAML, this.lineAt(error.pos[0]));
     const root = document?.contents;
     if (!root || (YAML.isScalar(root) && root.value === null)) return undefined;
     checkYaml(root, this.lineAt);

@@ -6,8 +6,8 @@ import { incidentName, parseIncident, saveIncident } from "./incident.ts";
 import { parseNodeIncident, saveNodeIncident } from "./node-incident.ts";
 import type { Undelivered } from "./undelivered.ts";
 
-/** The incident that keeps an event. */
-export const keeperOf = (event: OutboundEvent): Target =>
+/** The incident in which an undelivered event is stored. */
+export const incidentOfEvent = (event: OutboundEvent): Target =>
   isNodeEvent(event)
     ? { resource: NODE_INCIDENTS, name: event.data.node.name }
     : { resource: INCIDENTS, namespace: event.data.job.namespace, name: incidentName(event.data.job) };

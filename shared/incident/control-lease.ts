@@ -62,7 +62,7 @@ export async function readControlLease(cluster: Cluster, home: string): Promise<
 export const HEARTBEAT_EVERY = MINUTE;
 const heartbeatSchema = z.object({ spec: z.object({ renewTime: text }).nullish() });
 
-/** It needs no condition, since it touches nothing that a decision rests on. */
+/** The write is unconditional, since no decision depends on the heartbeat. */
 export async function renewControlLease(cluster: Cluster, home: string, now: number): Promise<void> {
   // A Lease's times must have six decimals.
   const spec = { renewTime: isoOf(now).replace("Z", "000Z") };
@@ -99,7 +99,7 @@ export function createControlLease(cluster: Cluster, home: string): Promise<void
   return amend(cluster, home, async (control) => (control.version ? undefined : annotate(cluster, home, control, {})));
 }
 
-/** Resolves to whether that was a change. */
+/** Resolves to false if the installation was already in that state. */
 export function setPaused(cluster: Cluster, home: string, paused: boolean, now: number): Promise<boolean> {
   return amend(cluster, home, async (control) => {
     if (control.paused === paused) return false;
@@ -117,7 +117,7 @@ export type Reservation = { granted: true } | { granted: false; why: string; ret
 
 export const spenderOf = ({ uid, namespace }: JobRef) => ({ uid, team: digest(namespace, 8) });
 
-/** Takes this job's place in the budget, before acting on it. A job that has a place may be acted on again. */
+/** Reserves a slot in the budget before an action. A job that already has a slot may be acted on again. */
 export function reserveBudget(
   cluster: Cluster,
   home: string,
@@ -132,7 +132,7 @@ export function reserveBudget(
     if (control.paused) return { granted: false, why: "unstick is paused", retryAt: now };
     const recent = control.actions.filter(({ at }) => now - at < window);
     const others = recent.filter(({ uid }) => uid !== job.uid);
-    // Those ahead of it may have had their turn since the line was counted.
+    // The jobs ahead in the budget queue may have taken their slots since the queue was counted.
     const retryAt = turnOf(others, spender, { jobs, window }, line && { ...line, ahead: 0 }, now);
     if (retryAt > now && others.length === recent.length) return { granted: false, why: budgetSpent(jobs), retryAt };
     const entries = [...others, { ...spender, at: now }].map(({ team, uid, at }) => `${team}/${uid}=${at}`);
@@ -143,11 +143,11 @@ export function reserveBudget(
 
 export const budgetSpent = (jobs: number) => `the budget of ${jobs} jobs is spent, or its namespace's share of it`;
 
-/** Longer than from a reservation until its taint shows in a listing of the nodes. */
+/** Longer than a reserved taint takes to show in a list of the nodes. */
 const RESERVATION_LASTS = 3 * MINUTE;
 
 /**
- * Takes a node's place under the cap, before it is tainted. `objection` is given the nodes that other functions may be
+ * Reserves a slot under the cap before a node is tainted. `objection` is given the nodes that other functions may be
  * tainting at this moment. Resolves to why the node may not be tainted, if so.
  */
 export function reserveQuarantine(

@@ -1,4 +1,4 @@
 import { UserError } from "../runtime/errors.ts";
 
-export const noHome = (home: string) =>
-  new UserError(`The namespace "${home}" does not exist`, "Create it, or pass another --home-namespace.");
+export const noHome = (home: string, cause?: unknown) =>
+  new UserError(`The namespace "${home}" does not exist`, "Create it, or pass another --home-namespace.", { cause });

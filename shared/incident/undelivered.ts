@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { OutboundEvent } from "../../events/outbound.ts";
 import { DAY } from "../runtime/duration.ts";
 
-/** On each incident that holds such events, so that they are found without reading the others. */
+/** Set on each incident that has undelivered events, so that a selector finds those incidents. */
 export const UNDELIVERED_LABEL = "unstick.dev/undelivered";
 
 /** As long as SQS keeps a dead letter. */
@@ -28,7 +28,7 @@ export const isExpired = ({ time }: OutboundEvent, now: number) => now - Date.pa
 export const undeliveredLabel = ({ undelivered }: { undelivered?: Undelivered[] }) =>
   undelivered?.length ? { [UNDELIVERED_LABEL]: "true" } : {};
 
-/** Notes which routes are owed the events that were just published. Returns what no longer fits, or has expired. */
+/** Marks newly published events as pending for their routes. Returns the entries dropped for age or lack of room. */
 export function noteUndelivered<Event extends OutboundEvent>(
   status: { undelivered?: Undelivered<Event>[] },
   published: Event[],

@@ -1,4 +1,4 @@
-/** A fault that the user can mend. The command line prints it as one line, without a stack. */
+/** An error that the user can fix. The command line prints it as one line, without a stack. */
 export class UserError extends Error {
   readonly problem: string;
   readonly remedy: string;

@@ -60,7 +60,7 @@ export class TunnelAgent extends HttpsProxyAgent<string> {
     const identity = { checkServerIdentity: (_: string, peer: PeerCertificate) => checkServerIdentity(name, peer) };
     try {
       const socket = await super.connect(request, { ...to, ...identity });
-      // The library would pass a refusal off as the server's answer, and a 404 would mean that a job is gone.
+      // The library would return the proxy's refusal as the server's response, and a 404 would mean that a job is gone.
       if (status !== 200) throw new Error(`HTTP ${status}`);
       return socket;
     } catch (cause) {
@@ -72,7 +72,7 @@ export class TunnelAgent extends HttpsProxyAgent<string> {
   }
 }
 
-/** Its message names only the proxy, so it is safe to log. */
+/** The message names only the proxy, so it is safe to log. */
 export class ProxyError extends Error {}
 
 class EnvironmentAgent extends TunnelAgent {

@@ -27,11 +27,11 @@ export const absolute = (what: string, value: number, unit: string, bound?: Boun
 });
 
 /** The bound is on the ratio. */
-export const relative = (what: string, value: number, unit: string, [name, of]: [string, number], bound: Bound) => ({
+export const relative = (what: string, value: number, unit: string, [name, of]: [string, number], bound?: Bound) => ({
   what,
   measured: `${show(value, unit)} (${show(value / of, "×")})`,
   reference: `${name}: ${show(of, unit)}`,
-  ...judge(value / of, bound, "×"),
+  ...(bound && judge(value / of, bound, "×")),
 });
 
 /** The median of each measurement. They take turns, so that a busy spell of the machine falls on all alike. */

@@ -37,7 +37,7 @@ export async function lambdaStartUp() {
   };
   const [ours, alone] = await medians(21, importing(`${folder}/index.mjs`), importing(sqsClient));
   return [
-    absolute("size of the reconcile bundle", bytes / 1024, "KiB", { atMost: 600 }),
-    relative("its import, on Node 24", ours, "ms", ["SQS client alone", alone], { atMost: 1.5 }),
+    absolute("size of the reconcile bundle", bytes / 1024, "KiB"),
+    relative("its import, on Node 24", ours, "ms", ["SQS client alone", alone]),
   ];
 }

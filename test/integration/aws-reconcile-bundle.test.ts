@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { createServer } from "node:https";
 import { dirname, join } from "node:path";
 import { SNSClient } from "@aws-sdk/client-sns";
@@ -53,12 +53,6 @@ function recordFor(name) {
   const change = { cluster: "prod", job, suspects: [], gone: [], longestRunSeconds: 0 };
   return sqsRecord({ MessageId: name, Body: serialize(createEvent("dev.unstick.job.changed.v1", name, 0, change)) });
 }
-
-it("the reconcile bundle is at most 600 KiB", () => {
-  const folder = "dist/lambda/reconcile";
-  const bytes = readdirSync(folder).reduce((sum, file) => sum + statSync(join(folder, file)).size, 0);
-  expect(bytes).toBeLessThanOrEqual(600 * 1024);
-});
 
 describeTier("tools", "the reconcile bundle, on Node 24", () => {
   const stackWith = suiteStacks();

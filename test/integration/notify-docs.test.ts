@@ -6,7 +6,7 @@ import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
-import { openCourier } from "../../functions/notify/courier.ts";
+import { openDispatcher } from "../../functions/notify/dispatcher.ts";
 import { parseRoutes } from "../../functions/notify/routes.ts";
 import { silentLog } from "../../shared/runtime/log.ts";
 import { MemoryCluster } from "../../simulator/memory-cluster.ts";
@@ -59,7 +59,10 @@ test("the documented routes reach the documented receiver and Slack", async () =
   document.routes[0].webhook.url = `http://127.0.0.1:${await nextLine()}`;
   const slack = await startReceiver();
   const env = { SCHEDULER_SIGNING_KEY: KEY, VISION_SLACK_URL: slack.url };
-  const publisher = await openCourier(parseRoutes(document, "the docs"), new MemoryCluster(), { log: silentLog, env });
+  const publisher = await openDispatcher(parseRoutes(document, "the docs"), new MemoryCluster(), {
+    log: silentLog,
+    env,
+  });
   await publisher.publish([event]);
   await publisher.close();
   expect(await nextLine()).toBe("dev.unstick.job.failed.v1: train, ImageNotFound");

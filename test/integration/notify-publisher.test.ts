@@ -1,7 +1,7 @@
 import { HTTP } from "cloudevents";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { parseEvent, parseNodeEvent, verifyNodeWebhook, verifyWebhook } from "../../events/index.ts";
-import { openCourier } from "../../functions/notify/courier.ts";
+import { openDispatcher } from "../../functions/notify/dispatcher.ts";
 import { parseRoutes } from "../../functions/notify/routes.ts";
 import { silentLog } from "../../shared/runtime/log.ts";
 import { MemoryCluster } from "../../simulator/memory-cluster.ts";
@@ -19,7 +19,7 @@ async function open(routes, { env, ...limits } = {}) {
   const keep = (fields, message) => lines.push({ ...fields, message });
   const document = { version: 1, routes: routes.map((route, index) => ({ name: `r${index}`, ...route })) };
   const log = { ...silentLog, warn: keep, error: keep };
-  const publisher = await openCourier(parseRoutes(document, "test"), new MemoryCluster(), {
+  const publisher = await openDispatcher(parseRoutes(document, "test"), new MemoryCluster(), {
     log,
     env: { KEY, ...env },
     ...limits,

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { wants } from "../../functions/notify/match.ts";
-import { openRoutes } from "../../functions/notify/publisher.ts";
+import { openRoutes } from "../../functions/notify/open-routes.ts";
 import { parseRoutes } from "../../functions/notify/routes.ts";
 import { silentLog } from "../../shared/runtime/log.ts";
 import { published } from "../builders/published.ts";

@@ -58,7 +58,7 @@ test("the command is never cut short, and no name in it is expanded by a shell",
 
 test("a CronJob's second run with one cause says that the later ones are left out", () => {
   const texts = textsOf(slackMessage([published("job.failed", { repeats: 1 })])).map(({ text }) => text);
-  expect(texts).toContainEqual(expect.stringMatching(/run before had the same trouble. Later runs are left out/));
+  expect(texts).toContainEqual(expect.stringMatching(/previous run had the same problem. Later runs are left out/));
 });
 
 test("whatever a job says stays plain text within Slack's limits", () => {

@@ -43,7 +43,7 @@ export class ApiCluster implements Cluster {
   readonly #scan = shareLists(async (resource, query, take) => {
     let count = 0;
     for await (const { items } of this.pages(resource, query)) {
-      // From its memory the API server answers whole, whatever the limit.
+      // The API server ignores the limit when it answers from its cache.
       for (const item of items.slice(0, query.limit)) take(item);
       count += items.length;
       if (query.limit && count >= query.limit) break;
@@ -56,7 +56,7 @@ export class ApiCluster implements Cluster {
 
   readonly contactSince = () => this.#contact.since(Date.now());
 
-  /** Every check begins with a get, so their answers show that the API server is there. */
+  /** Every check begins with a get, so these responses show that the API server is reachable. */
   async get(target: Target): Promise<unknown> {
     const object = await this.transport.json({ method: "GET", path: objectPath(target) }).catch((error) => {
       if (hasStatus(error, 404)) return undefined;

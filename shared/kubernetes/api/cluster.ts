@@ -1,3 +1,4 @@
+import { messageOf } from "../../runtime/errors.ts";
 import type { Resource, Target, Write } from "../objects/resource.ts";
 
 export interface Query {
@@ -36,6 +37,12 @@ export class ApiError extends Error {
 
 export const hasStatus = (error: unknown, ...statuses: number[]): error is ApiError =>
   error instanceof ApiError && statuses.includes(error.status);
+
+/** An error as log fields. `status` is the API server's answer, if that caused the error. */
+export function errorFields(error: unknown): { reason: string; status: number | undefined } {
+  const cause = error instanceof Error && error.cause instanceof ApiError ? error.cause : error;
+  return { reason: messageOf(error), status: cause instanceof ApiError ? cause.status : undefined };
+}
 
 /** What was read is out of date: the object has changed, appeared or gone. */
 export const isStale = (error: unknown) => hasStatus(error, 409, 404);

@@ -24,7 +24,7 @@ export class Contact {
     this.#heardAt = Number.NEGATIVE_INFINITY;
   }
 
-  /** `now` for as long as there is none. */
+  /** Returns `now` while there is no contact. */
   since(now: number): number {
     if (now - this.#heardAt <= LONGEST_SILENCE) return this.#since;
     this.interrupted = true;

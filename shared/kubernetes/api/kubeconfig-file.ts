@@ -18,7 +18,7 @@ const userSchema = z.object({
 });
 const extensions = z.array(z.object({ name: z.string(), extension: z.unknown() })).nullish();
 
-/** What kubectl reads and client-node passes over. */
+/** What kubectl reads and client-node ignores. */
 const restSchema = z.object({
   users: z.array(z.object({ name: z.unknown(), user: userSchema.nullish() })).nullish(),
   clusters: z.array(z.object({ name: z.unknown(), cluster: z.object({ extensions }).nullish() })).nullish(),

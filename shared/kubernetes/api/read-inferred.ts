@@ -8,8 +8,8 @@ import { PODS } from "../objects/resource.ts";
 import type { Cluster, Query } from "./cluster.ts";
 
 /**
- * The pods of a job of no known kind, or else the job of a known kind that its pod belongs to. It takes no right but to
- * list pods. `podsBy` is the label that holds the owner's name, or empty for none. A bare pod without it stands alone.
+ * The pods of a job of no known kind, or else the job of a known kind that its pod belongs to. The only right needed is to
+ * list pods. `podsBy` is the label that holds the owner's name, or empty for none. A bare pod without it is its own job.
  */
 export async function readInferredPods(
   cluster: Cluster,

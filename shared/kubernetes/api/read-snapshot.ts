@@ -30,7 +30,7 @@ async function readJob(
   return object ? kind?.parse(object) : undefined;
 }
 
-/** An inferred job comes with its pods, since they are all that there is of it. */
+/** An inferred job comes with its pods, since it has no object of its own. */
 type OwnerChain = Pick<JobTree, "job" | "parents"> & { pods?: Pod[] };
 
 /**
@@ -69,7 +69,7 @@ export async function readOwnerChain(
   return job.kind.level === "job" ? { job, parents } : undefined;
 }
 
-/** Reads a job whole. `eventsOf` picks the objects whose Events are wanted, which they are only of an active job. */
+/** Reads a job's whole tree. For an active job, it also reads the Events of the objects that `eventsOf` picks. */
 export async function readSnapshot(
   cluster: Cluster,
   { job, parents, pods: known }: OwnerChain,

@@ -6,7 +6,7 @@ import { HEARTBEAT_NAMESPACE } from "../objects/node.ts";
 import { LEASES, NODE_INCIDENTS, NODES, qualifiedName, type Resource } from "../objects/resource.ts";
 import type { ApiCluster } from "./api-cluster.ts";
 import { served } from "./discovery.ts";
-import { HEARTBEAT_PERMISSIONS, missingPermissions, NODE_PERMISSIONS } from "./permissions.ts";
+import { HEARTBEAT_PERMISSIONS, missingPermissions, NODE_PERMISSIONS, NODE_WATCH_PERMISSIONS } from "./permissions.ts";
 
 /** What an installation can work without. An upgrade that needs a new permission or CRD must not stop unstick. */
 export const ALL_RIGHTS = { controlLease: true, nodes: true, nodeIncidents: true, heartbeats: true };
@@ -44,6 +44,12 @@ export class RightsCache {
     ]);
     return { controlLease, nodes, nodeIncidents, heartbeats };
   }
+
+  /** Nodes and NodeIncidents are optional. The preflight check demands the right to watch everything else. */
+  readonly mayWatch = async (resource: Resource): Promise<boolean> => {
+    const permissions = NODE_WATCH_PERMISSIONS.filter((permission) => permission.resource === resource);
+    return this.isMet({ permissions, ...(resource === NODE_INCIDENTS && { crd: resource }) });
+  };
 
   isMet(requirement: Requirement): Promise<boolean> {
     const key = JSON.stringify(requirement);

@@ -10,7 +10,7 @@ export type Scan = (resource: Resource, query: Query, take: (object: unknown) =>
 
 interface Reader {
   query: Query;
-  /** What it selects, as `valuesOf` words it. */
+  /** What the query selects, in the form that `valuesOf` returns. */
   values: string;
   take(object: unknown): void;
   resolve(): void;
@@ -18,9 +18,9 @@ interface Reader {
 }
 
 const ABOUT = "involvedObject.uid";
-/** It keeps a selector within any proxy's limit on a URL. */
+/** Keeps a selector within any proxy's limit on a URL. */
 const MOST_AT_ONCE = 64;
-/** Fields cannot be asked for by set, so sharing takes all of a namespace's Events. For fewer, that costs more. */
+/** Field selectors take no sets, so a shared list reads all of a namespace's Events. Below this many queries, that costs more. */
 const LEAST_FOR_EVENTS = 4;
 
 const LONGEST_REST = 300;
@@ -62,7 +62,7 @@ export function shareLists(scan: Scan): Scan {
         try {
           if ((values ?? reader.values) === reader.values) reader.take(object);
         } catch (error) {
-          // A malformed object is the problem of its own job alone.
+          // A malformed object fails only the query of its own job.
           reader.reject(error);
         }
       }
@@ -90,7 +90,7 @@ export function shareLists(scan: Scan): Scan {
   };
 }
 
-/** Undefined for a query that cannot be shared. One whose value is no valid label would spoil it for the others. */
+/** Undefined for a query that cannot be shared. An invalid label value would make the shared list fail for every caller. */
 function equalitiesOf({ namespace, labels = [], fields = {}, limit, metadataOnly }: Query) {
   if (!namespace || limit || metadataOnly) return undefined;
   const about = fields[ABOUT];

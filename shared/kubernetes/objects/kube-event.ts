@@ -20,7 +20,7 @@ export interface KubeEvent {
   about: string;
   container: string | undefined;
   warning: boolean;
-  /** On a bare pod, our own Events stand among the kubelet's, and quote them. */
+  /** Whether unstick wrote it. On a bare pod, unstick's Events are mixed with the kubelet's, and quote them. */
   isOurs?: boolean;
   reason: string;
   message: string;

@@ -85,5 +85,5 @@ export function parseMeta(object: unknown): Meta {
   return metaOf(anyObjectSchema.parse(object).metadata);
 }
 
-/** For people. */
+/** For display. */
 export const clockOf = (time: number) => stampOf(time).replace("T", " ").replace("Z", " UTC");

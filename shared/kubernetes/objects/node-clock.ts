@@ -4,17 +4,17 @@
 import { SECOND } from "../../runtime/duration.ts";
 import type { KubeEvent } from "./kube-event.ts";
 
-/** Stamps are whole seconds, and sound clocks differ a little. */
+/** Stamps are whole seconds, and correct clocks differ a little. */
 const TOLERANCE = 5 * SECOND;
 
-/** How far a node's clock is behind at least, if by that clock its kubelet took a pod before it was given it. */
+/** A lower bound on how far a node's clock is behind, if a pod's start time is earlier than its binding to the node. */
 export function clockLag(givenAt: number, takenAt: number | undefined): number {
   const lag = givenAt - (takenAt ?? givenAt);
   return lag > TOLERANCE ? lag : 0;
 }
 
 /**
- * One object's Events by the API server's clock. `lag` is that of its node, if it is a pod. Those of the wrong clock
+ * One object's Events by the API server's clock. For a pod, `lag` is its node's. Events stamped by the wrong clock
  * all move by the same amount, which keeps their order.
  */
 export function byServerClock(events: KubeEvent[], lag = 0): KubeEvent[] {
@@ -28,7 +28,7 @@ export function byServerClock(events: KubeEvent[], lag = 0): KubeEvent[] {
   if (events.some(isEarly)) return move(isEarly, Math.min(...events.map(delayOf)));
 
   const isLate = (event: KubeEvent) => delayOf(event) >= lag - TOLERANCE;
-  // Only a kubelet speaks of a container. If its clock has been put right, an old failure must not pass for a new one.
+  // Only a kubelet's Events name a container. If its clock was corrected since, an old failure must not look new.
   const isPutRight = events.some((event) => event.container !== undefined && !isLate(event));
   return lag > 0 && !isPutRight ? move(isLate, lag) : events;
 }

@@ -9,7 +9,7 @@ import { NODES } from "./resource.ts";
 const taintSchema = z.object({ key: z.string(), value: text, effect: z.string(), timeAdded: text });
 export type Taint = z.infer<typeof taintSchema>;
 
-/** All that unstick reads of a node. Parsing drops the rest, of which the list of images is the most. */
+/** All that unstick reads of a node. Parsing drops the rest, above all the long list of images. */
 export const nodeSchema = z.object({
   metadata: metadataSchema.omit({ annotations: true, ownerReferences: true }),
   spec: z.object({ unschedulable: flag, taints: z.array(taintSchema).nullish() }).nullish(),
@@ -29,9 +29,9 @@ export interface Node {
   uid: string;
   version: string;
   labels: StringMap;
-  /** A cordon is among them, as the scheduler treats it. */
+  /** A cordon counts as a taint, as it does for the scheduler. */
   taints: Taint[];
-  /** As they stand in its spec. */
+  /** The taints exactly as in the node's spec. */
   specTaints: Taint[];
   allocatable: Amounts;
   /** The status of each condition, by its type. */

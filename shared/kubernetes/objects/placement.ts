@@ -16,7 +16,7 @@ const tolerationSchema = z.object({ key: text, operator: text, value: text, effe
 const resourcesSchema = z.object({ requests: quantitiesSchema, limits: quantitiesSchema }).nullish();
 const containerSchema = podSchema.shape.spec.shape.containers.element.extend({ resources: resourcesSchema });
 
-/** A pod with what the scheduler goes by. The exporter does without that, except for a pod that finds no node. */
+/** A pod with its scheduling constraints. The exporter parses those only for an unschedulable pod. */
 export const wholePodSchema = podSchema.extend({
   spec: podSchema.shape.spec.extend({
     initContainers: z.array(containerSchema).nullish(),
@@ -70,7 +70,7 @@ const merge = (combine: (a: number, b: number) => number) => (a: Amounts, b: Amo
 const sum = merge((a, b) => a + b);
 const most = merge(Math.max);
 
-/** As the scheduler has it: an init container runs beside the sidecars that come before it, and nothing else. */
+/** As the scheduler counts: an init container runs beside the sidecars that come before it, and nothing else. */
 function requestsOf(spec: z.infer<typeof wholePodSchema>["spec"]): Amounts {
   const own = ({ resources }: z.infer<typeof containerSchema>) =>
     amountsOf({ ...resources?.limits, ...resources?.requests });

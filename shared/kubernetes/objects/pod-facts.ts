@@ -52,7 +52,7 @@ export const gpusHeldBy = (pods: Pod[]) =>
 export const describeExit = ({ exitCode, reason }: Pick<Run, "exitCode" | "reason">) =>
   `exited with code ${exitCode}${reason && reason !== "Error" ? ` (${reason})` : ""}`;
 
-/** Argo's and Katib's own. They have work to do after the main container, and then end by themselves. */
+/** Argo's and Katib's helper containers. They have work to do after the main container, and then end by themselves. */
 export const isOperatorSidecar = ({ meta }: Pod, name: string) =>
   /^metrics-(logger-and-)?collector$/.test(name) ||
   (name === "wait" && "workflows.argoproj.io/workflow" in meta.labels);

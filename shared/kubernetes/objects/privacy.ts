@@ -48,9 +48,9 @@ export function hideSecrets(message: string): string {
   );
 }
 
-/** A kubelet's, scheduler's or controller's message, fit to leave the cluster. */
+/** A kubelet's, scheduler's or controller's message, made safe to publish outside the cluster. */
 export function scrub(message: string, limit = 600): string {
-  // Secrets are removed before the middle is cut out, or the cut could part one from the words that mark it.
+  // Secrets are removed before the middle is cut out, or the cut could separate a secret from the words that mark it.
   const clean = hideSecrets(message);
   return clip(clean.replace(/[\s\p{Cc}]+/gu, " ").trim(), limit);
 }

@@ -1,19 +1,18 @@
 import pLimit from "p-limit";
 import type { OutboundEvent } from "../../events/outbound.ts";
-import { amendUndelivered, keeperOf } from "../../shared/incident/amend-undelivered.ts";
+import { amendUndelivered, incidentOfEvent } from "../../shared/incident/amend-undelivered.ts";
 import type { Undelivered } from "../../shared/incident/undelivered.ts";
-import type { Cluster } from "../../shared/kubernetes/api/cluster.ts";
+import { type Cluster, errorFields } from "../../shared/kubernetes/api/cluster.ts";
 import type { Target } from "../../shared/kubernetes/objects/resource.ts";
-import { messageOf } from "../../shared/runtime/errors.ts";
-import { openRoutes, type RouteOptions } from "./publisher.ts";
+import { openRoutes, type RouteOptions } from "./open-routes.ts";
 import type { Routes } from "./routes.ts";
 
-/** An outcome is needed only until its incident shows it. To forget one sooner costs a duplicate. */
+/** A delivery's outcome is kept until it is saved in the incident. Forgetting one sooner causes a duplicate delivery. */
 const MAX_OUTCOMES = 50_000;
 const REFILL_AT_ONCE = 50;
 const WRITES_AT_ONCE = 5;
 
-export type Courier = Awaited<ReturnType<typeof openCourier>>;
+export type Dispatcher = Awaited<ReturnType<typeof openDispatcher>>;
 
 type Targets = Map<string, Target>;
 
@@ -21,14 +20,14 @@ const include = (targets: Targets, target: Target) => targets.set(`${target.name
 const keyOf = (route: string, { id }: OutboundEvent) => `${route} ${id}`;
 
 /**
- * Delivers the events that incidents keep as `undelivered`, and strikes each route off an event once it has taken it.
- * So the cluster knows what is owed to whom, and a restart loses nothing.
+ * Delivers the events that incidents keep as `undelivered`, and marks an event delivered for each route that accepts it.
+ * Pending deliveries are therefore stored in the cluster, and a restart loses none.
  */
-export async function openCourier(document: Routes, cluster: Cluster, options: Omit<RouteOptions, "onSettled">) {
+export async function openDispatcher(document: Routes, cluster: Cluster, options: Omit<RouteOptions, "onSettled">) {
   const outcomes = new Map<string, { refused: string | undefined }>();
-  /** Incidents that do not show an outcome yet. */
+  /** Incidents in which an outcome has yet to be saved. */
   const outdated: Targets = new Map();
-  /** For each route, the incidents with events that it had no room for. */
+  /** For each route, the incidents whose events did not fit in the route's outbox. */
   const overflow = new Map<string, Targets>(document.routes.map(({ name }) => [name, new Map()]));
 
   const { outboxes, routesOf, close } = await openRoutes(document, {
@@ -36,17 +35,17 @@ export async function openCourier(document: Routes, cluster: Cluster, options: O
     onSettled(route, event, refused) {
       const [oldest = ""] = outcomes.set(keyOf(route, event), { refused }).keys();
       if (outcomes.size > MAX_OUTCOMES) outcomes.delete(oldest);
-      include(outdated, keeperOf(event));
+      include(outdated, incidentOfEvent(event));
     },
   });
 
   function offer(route: string, event: OutboundEvent): void {
     const waiting = overflow.get(route);
-    if (outcomes.has(keyOf(route, event))) include(outdated, keeperOf(event));
-    else if (waiting && !outboxes.get(route)?.add(event)) include(waiting, keeperOf(event));
+    if (outcomes.has(keyOf(route, event))) include(outdated, incidentOfEvent(event));
+    else if (waiting && !outboxes.get(route)?.add(event)) include(waiting, incidentOfEvent(event));
   }
 
-  function stillOwed({ event, routes }: Undelivered): Undelivered["routes"] {
+  function stillPending({ event, routes }: Undelivered): Undelivered["routes"] {
     return routes.flatMap((route) => {
       const outcome = outcomes.get(keyOf(route.name, event));
       if (outcome) return outcome.refused === undefined ? [] : { ...route, refused: outcome.refused };
@@ -69,13 +68,13 @@ export async function openCourier(document: Routes, cluster: Cluster, options: O
     const errors: unknown[] = [];
     const limit = pLimit(WRITES_AT_ONCE);
     const amend = (target: Target) =>
-      amendUndelivered(cluster, target, stillOwed).catch((error) => {
+      amendUndelivered(cluster, target, stillPending).catch((error) => {
         errors.push(error);
         include(outdated, target);
       });
     await Promise.all(targets.map((target) => limit(amend, target)));
     if (errors.length > 0)
-      options.log.warn({ reason: messageOf(errors[0]) }, "cannot note deliveries, so a restart would repeat them");
+      options.log.warn(errorFields(errors[0]), "cannot record deliveries, so a restart would repeat them");
     return errors.length === 0;
   }
 
@@ -86,11 +85,11 @@ export async function openCourier(document: Routes, cluster: Cluster, options: O
     async publish(events: OutboundEvent[]): Promise<void> {
       for (const event of events) for (const route of routesOf(event)) offer(route, event);
     },
-    /** Takes what an incident holds, each time that it changes. */
+    /** Call this with an incident's undelivered events, each time that the incident changes. */
     observe(undelivered: Undelivered[]): void {
       for (const { event, routes } of undelivered) {
         for (const { name, refused } of routes) {
-          // From here on the incident knows, and `unstick redeliver` may take the refusal back.
+          // The refusal is now saved in the incident, where `unstick redeliver` may remove it.
           if (refused !== undefined) outcomes.delete(keyOf(name, event));
           else offer(name, event);
         }

@@ -2,7 +2,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { checkRoutes } from "../../cli/doctor/routes.ts";
 import { surveyIncidents } from "../../cli/doctor/survey.ts";
 import { takeBackRefusals } from "../../cli/redeliver/from-incidents.ts";
-import { type Courier, openCourier } from "../../functions/notify/courier.ts";
+import { type Dispatcher, openDispatcher } from "../../functions/notify/dispatcher.ts";
 import { parseRoutes } from "../../functions/notify/routes.ts";
 import { contextFor } from "../../functions/reconcile/context.ts";
 import { IncidentUpdate } from "../../functions/reconcile/incident-update.ts";
@@ -41,22 +41,22 @@ async function site(answer, limits = {}) {
   const document = parseRoutes({ version: 1, routes: ["shaky", "steady"].map(route) }, "test");
   const errors = [];
   const log = { ...silentLog, error: (fields) => errors.push(fields) };
-  let courier: Courier;
+  let dispatcher: Dispatcher;
   const cluster = new MemoryCluster((_, object, deleted) => deleted || show(object));
-  const show = (object) => courier.observe(undeliveredIn(INCIDENTS, object));
+  const show = (object) => dispatcher.observe(undeliveredIn(INCIDENTS, object));
   const stored = () => cluster.list(INCIDENTS, {}, (object) => object);
 
   async function start() {
-    await courier?.close();
-    courier = await openCourier(document, cluster, { log, env, drainMs: 0, ...limits });
+    await dispatcher?.close();
+    dispatcher = await openDispatcher(document, cluster, { log, env, drainMs: 0, ...limits });
     (await stored()).forEach(show);
   }
   async function check(job, now = Date.now()) {
     const installation = { policy: policySchema.parse({}) };
     const host = {
       cluster,
-      publisher: courier,
-      routesOf: courier.routesOf,
+      publisher: dispatcher,
+      routesOf: dispatcher.routesOf,
       installation,
       rights: async () => ALL_RIGHTS,
       now: () => now,
@@ -65,7 +65,7 @@ async function site(answer, limits = {}) {
     return new IncidentUpdate((await readIncident(cluster, job)) ?? newIncident(job, now), host);
   }
   await start();
-  onTestFinished(() => courier.close());
+  onTestFinished(() => dispatcher.close());
   return {
     ...{ taken, errors, cluster, stored, start, check },
     async publish(events) {
@@ -78,7 +78,7 @@ async function site(answer, limits = {}) {
     /** Waits until the incidents owe just this to the routes. */
     owes: (expected) =>
       vi.waitFor(async () => {
-        await courier.sync();
+        await dispatcher.sync();
         const entries = (await stored()).flatMap((object) => undeliveredIn(INCIDENTS, object));
         expect(entries.flatMap(({ routes }) => routes)).toEqual(expected);
       }, 20_000),
@@ -161,13 +161,16 @@ test("an event about a node is kept in the node's incident until its route has t
   const match = { types: ["dev.unstick.node.cleared.v1"] };
   const routes = [{ name: "ops", match, webhook: { url, signingKey: { env: "KEY" } } }];
   const cluster = new MemoryCluster();
-  const courier = await openCourier(parseRoutes({ version: 1, routes }, "test"), cluster, { log: silentLog, env });
+  const dispatcher = await openDispatcher(parseRoutes({ version: 1, routes }, "test"), cluster, {
+    log: silentLog,
+    env,
+  });
   const owed = async () => undeliveredIn(NODE_INCIDENTS, await cluster.get({ resource: NODE_INCIDENTS, name: "gone" }));
   await putSuspect(cluster, "gone");
   const installation = { cluster: "prod", policy: policySchema.parse({}) };
   const context = contextFor({
     cluster,
-    routesOf: courier.routesOf,
+    routesOf: dispatcher.routesOf,
     installation,
     rights: async () => ALL_RIGHTS,
     now: Date.now,
@@ -176,8 +179,8 @@ test("an event about a node is kept in the node's incident until its route has t
   await reconcileNode({ node: { name: "gone" }, failures: [] }, context);
   expect(await owed()).toMatchObject([{ routes: [{ name: "ops" }] }]);
 
-  courier.observe(await owed());
-  await courier.close();
+  dispatcher.observe(await owed());
+  await dispatcher.close();
   expect(JSON.parse(requests[0].body).data.outcome).toBe("deleted");
   expect(await owed()).toEqual([]);
 });

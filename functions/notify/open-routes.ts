@@ -20,12 +20,12 @@ export interface OpenRoutes {
   /** By the route's name. */
   outboxes: Map<string, Outbox>;
   routesOf(event: OutboundEvent): string[];
-  /** Sends what is held without waiting out Slack's windows, for ten seconds at most. */
+  /** Sends pending events without waiting for Slack's grouping windows, for ten seconds at most. */
   close(): Promise<void>;
 }
 
 /**
- * The routes of `unstick run`. Each sends in its own time, so a dead endpoint slows neither the checks nor another route.
+ * The routes of `unstick run`. Each route sends independently, so a dead endpoint slows neither the checks nor another route.
  *
  * @throws UserError if a secret is missing or malformed.
  */
