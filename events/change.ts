@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { contactSchema, envelope, jobRefSchema, timestamp } from "./envelope.ts";
 import { nodeChangedSchema } from "./node.ts";
-import { activitySchema } from "./signals.ts";
+import { activitySchema, mergeActivity } from "./signals.ts";
 
-/** A deleted pod, as last seen. Nobody can read it again. */
+/** A deleted pod, as last seen. */
 const gonePodSchema = z.object({
   name: z.string(),
   uid: z.string(),
@@ -11,7 +11,7 @@ const gonePodSchema = z.object({
   replica: z.string(),
   createdAt: timestamp,
   restarts: z.int().nonnegative(),
-  disrupted: z.boolean().describe("It was preempted, evicted or refused by its node."),
+  disrupted: z.boolean().describe("The pod was preempted, evicted or refused by its node."),
   crash: z
     .object({
       container: z.string(),
@@ -21,7 +21,7 @@ const gonePodSchema = z.object({
       peersUp: z.boolean().optional().describe("No other pod of the job was still starting."),
     })
     .optional()
-    .describe("It had failed by itself before it was deleted."),
+    .describe("The pod had failed by itself before it was deleted."),
 });
 export type GonePod = z.infer<typeof gonePodSchema>;
 
@@ -32,15 +32,15 @@ const failureSchema = z.object({
 });
 export type ReportedFailure = z.infer<typeof failureSchema>;
 
-/** One replica, or the job as a whole, comes to the same end again and again. Most of those pods are gone. */
+/** A restart loop: one replica, or the whole job, fails in the same way again and again. `rounds` counts the attempts. */
 export const loopSchema = z.object({
   since: timestamp,
-  /** When its latest round ended. */
+  /** When the latest attempt ended. */
   lastAt: timestamp,
   rounds: z.int(),
-  until: timestamp.describe("If there has been no further round by then, it is over."),
-  ranSeconds: z.number().describe("How long the last round took."),
-  what: z.string().describe("How the last round ended."),
+  until: timestamp.describe("The loop is over if no further attempt has failed by then."),
+  ranSeconds: z.number().describe("How long the last attempt took."),
+  what: z.string().describe("How the last attempt ended."),
   pod: z.object({ name: z.string(), uid: z.string(), role: z.string() }).optional(),
 });
 export type Loop = z.infer<typeof loopSchema>;
@@ -50,18 +50,18 @@ const contrastSchema = z.object({
   is: z
     .enum(["ownFault", "tooEarly", "noTypo"])
     .describe(
-      "Its like succeed; or they did until now, and the next is worth waiting for; or its very image used to be pulled.",
+      "ownFault: similar jobs start. tooEarly: similar jobs stopped starting at the same time. noTypo: this image has been pulled before.",
     ),
 });
 export type Contrast = z.infer<typeof contrastSchema>;
 
 const lineSchema = z.object({
-  ahead: z.int().describe("The jobs of its namespace that are due before it."),
-  namespaces: z.int().describe("The namespaces that have a line, its own included."),
+  ahead: z.int().describe("Jobs in the same namespace whose actions are due earlier."),
+  namespaces: z.int().describe("Namespaces that compete for the budget, including the job's own."),
 });
 export type Line = z.infer<typeof lineSchema>;
 
-/** Which job deserves a look. No more than that: whatever still exists is read afresh. */
+/** Which job to check, and what only a watcher can have seen. The function reads everything else again. */
 const changeSchema = z.object({
   cluster: z.string(),
   job: jobRefSchema,
@@ -70,26 +70,42 @@ const changeSchema = z.object({
   longestRunSeconds: z.number().describe("The longest run of a container that has ended, which may be gone by now."),
   failure: failureSchema.optional().describe("How the job failed, in case it is deleted before it is read."),
   contact: contactSchema,
-  stalledSince: timestamp.optional().describe("Since when it has lacked pods, or its work has been over."),
+  stalledSince: timestamp.optional().describe("Since when the job has lacked pods, or its work has been over."),
   loop: loopSchema.optional(),
-  activity: activitySchema.optional().describe("What its metrics and logs show, if it hangs or has paused."),
+  activity: activitySchema.optional().describe("What metrics and logs show, if the job hangs or has paused."),
   podsBy: z
     .string()
     .regex(/^[\w./-]*$/)
     .optional()
-    .describe("For an owner of no known kind: the label of its pods that holds its name. Empty if none does."),
-  mayNeverFit: z.boolean().optional().describe("One of its pods fits none of the nodes that the exporter knows."),
+    .describe("For an owner of no known kind: the pod label that holds the owner's name. Empty if none does."),
+  mayNeverFit: z.boolean().optional().describe("One of the job's pods fits none of the nodes that the exporter knows."),
   autoscaler: z
     .object({ message: z.string(), mayScaleUp: z.boolean() })
     .optional()
-    .describe("What an autoscaler last said of one of its pods."),
-  contrast: contrastSchema.optional().describe("How the like of its problem fare. Absent if it may be an outage."),
-  line: lineSchema.optional().describe("Its place among the jobs that wait for the budget."),
+    .describe("What an autoscaler last said about one of the job's pods."),
+  contrast: contrastSchema.optional().describe("How similar jobs are doing. Absent if this may be an outage."),
+  line: lineSchema.optional().describe("The job's position in the budget queue."),
 });
 export type Change = z.infer<typeof changeSchema>;
 
+/** Two changes of one job as one. What cannot be read again is kept from both, and the rest comes from the later. */
+export function mergeChanges<Later extends Change>(earlier: Change, later: Later): Later {
+  return {
+    ...later,
+    suspects: [...new Set([...earlier.suspects, ...later.suspects])],
+    gone: [...earlier.gone, ...later.gone],
+    longestRunSeconds: Math.max(earlier.longestRunSeconds, later.longestRunSeconds),
+    failure: later.failure ?? earlier.failure,
+    stalledSince: later.stalledSince ?? earlier.stalledSince,
+    loop: later.loop ?? earlier.loop,
+    activity: mergeActivity(earlier.activity, later.activity),
+    podsBy: earlier.podsBy === later.podsBy ? later.podsBy : "",
+    mayNeverFit: later.mayNeverFit ?? earlier.mayNeverFit,
+  };
+}
+
 export const changeEventSchema = z.discriminatedUnion("type", [
-  envelope("dev.unstick.pod.changed.v1", changeSchema).describe("Pods of a job became unhealthy, or out of it."),
+  envelope("dev.unstick.pod.changed.v1", changeSchema).describe("Pods of a job became unhealthy, or recovered."),
   envelope("dev.unstick.job.changed.v1", changeSchema).describe("A job's state or settings changed."),
   envelope("dev.unstick.job.due.v1", changeSchema).describe("The nextCheckAt of a job's incident has come."),
 ]);

@@ -72,4 +72,4 @@ export const contactSchema = z
     interrupted: z.boolean().describe("False if that is since the exporter started."),
   })
   .optional()
-  .describe("It can only postpone an action.");
+  .describe("The exporter's contact with the API server. This can only postpone an action.");

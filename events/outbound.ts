@@ -1,7 +1,7 @@
 import { type NodeEvent, nodeEventSchema } from "./node.ts";
 import type { PublishedEvent } from "./published.ts";
 
-/** All that unstick publishes. Subscribers meet the two apart, since node events go only to those who ask. */
+/** All that unstick publishes. The two are separate types because node events go only to subscribers who ask for them. */
 export type OutboundEvent = PublishedEvent | NodeEvent;
 
 export const NODE_EVENT_TYPES = nodeEventSchema.options.map((option) => option.shape.type.value);

@@ -65,7 +65,7 @@ export const jobFailedSchema = envelope(
     failedBy: z.enum(["unstick", "owner"]),
     reason: z.string().describe("The reason on the job's status."),
   }),
-).describe("A job failed, by unstick's hand or its own controller's.");
+).describe("A job failed, whether unstick or the job's own controller failed it.");
 
 export const outcomeSchema = z.enum(["running", "succeeded", "suspended", "deleted", "ignored"]);
 export type Outcome = z.infer<typeof outcomeSchema>;

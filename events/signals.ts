@@ -14,10 +14,10 @@ const readingSchema = z.object({
 });
 export type Reading = z.infer<typeof readingSchema>;
 
-/** One round of queries. A round that failed, even in part, leaves none. */
+/** The result of one poll of the metrics. A poll that fails, even in part, gives no sample. */
 export const sampleSchema = z.object({
-  windowSeconds: z.number().nonnegative().describe("How far back it looked."),
-  isFirst: z.boolean().optional().describe("Nothing is known of the pods that it leaves out."),
+  windowSeconds: z.number().nonnegative().describe("How far back the queries looked."),
+  isFirst: z.boolean().optional().describe("Nothing is known of the pods that this sample leaves out."),
   changed: z.record(z.string(), readingSchema.nullable()).describe("By namespace/pod. Null for a pod that has gone."),
 });
 export type Sample = z.infer<typeof sampleSchema>;
@@ -32,18 +32,24 @@ export type Output = z.infer<typeof outputSchema>;
 export const quietSchema = z.object({
   since: timestamp.describe("The last sign of work."),
   watchedSince: timestamp.describe("Since then, there has been no gap in the metrics."),
-  until: timestamp.describe("After this, it is too old to act on."),
-  pods: z.string().describe("A digest of the pods and runs that it speaks of."),
+  until: timestamp.describe("After this time the report is too old to act on."),
+  pods: z.string().describe("A digest of the pods and container runs that were quiet."),
   hasWorked: z.boolean(),
   lacks: z.array(z.string()).describe("The kinds of work that were looked for."),
   oddPod: z.object({ name: z.string(), how: z.string() }).optional(),
-  together: z.int().optional().describe("So many jobs fell quiet with it that the fault may be none of theirs."),
+  together: z.int().optional().describe("How many jobs are quiet together, if so many that they may share a fault."),
 });
 export type Quiet = z.infer<typeof quietSchema>;
 
 export const activitySchema = z.object({
   at: timestamp,
-  longestPauseSeconds: z.number().describe("Of those that it has survived."),
-  quiet: quietSchema.optional().describe("Absent if it is at work."),
+  longestPauseSeconds: z.number().describe("The longest pause after which the job resumed work."),
+  quiet: quietSchema.optional().describe("Absent if the job is working."),
 });
 export type Activity = z.infer<typeof activitySchema>;
+
+/** The newer of two reports, with the longer of their pauses: an exporter that has restarted does not know the old one. */
+export function mergeActivity(a: Activity | undefined, b: Activity | undefined): Activity | undefined {
+  if (!a || !b) return a ?? b;
+  return { ...(a.at > b.at ? a : b), longestPauseSeconds: Math.max(a.longestPauseSeconds, b.longestPauseSeconds) };
+}

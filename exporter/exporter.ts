@@ -15,8 +15,10 @@ import type { NodeEntry } from "./observe/nodes/nodes.ts";
 import { Nodes } from "./observe/nodes/nodes.ts";
 import { ClusterStatistics } from "./observe/outages/cluster-statistics.ts";
 import { Progress } from "./observe/progress/progress.ts";
-import { type Check, Checks } from "./schedule/checks.ts";
+import { BudgetQueues } from "./schedule/budget-queues.ts";
+import { Checks } from "./schedule/checks.ts";
 import { Messages } from "./schedule/messages.ts";
+import { Incidents, type WatchedIncident } from "./watch/incidents.ts";
 import { Jobs } from "./watch/jobs.ts";
 import { OwnerIndex } from "./watch/owner-index.ts";
 import { Pods } from "./watch/pods.ts";
@@ -26,36 +28,42 @@ import { Pods } from "./watch/pods.ts";
  * so a live watch and a replay drive the very same code.
  */
 export class Exporter {
-  /** Only if the policy has `hangs`. Whoever drives the exporter gives it samples and logs. */
+  /** Only if the policy has `hangs`. The caller feeds it metrics and log times. */
   readonly hangs: Hangs | undefined;
   readonly #owners: OwnerIndex;
   readonly #messages: Messages;
+  readonly #incidents = new Incidents();
   readonly #checks: Checks;
+  readonly #budget = new BudgetQueues();
+  readonly #statistics: ClusterStatistics;
   readonly #pods: Pods;
   readonly #jobs: Jobs;
   readonly #nodes: Nodes;
   readonly #progress: Progress;
   readonly #policy: Policy;
+  readonly #startedAt: number;
   #tick = 0;
 
   constructor(cluster: string, policy: Policy, now: number) {
     this.#policy = policy;
     this.#owners = new OwnerIndex(policy);
-    this.#messages = new Messages(cluster);
-    const statistics = new ClusterStatistics(policy, now);
-    this.#checks = new Checks(this.#owners, this.#messages, statistics, now);
+    this.#startedAt = now;
+    this.#messages = new Messages(cluster, this.#incidents);
+    this.#statistics = new ClusterStatistics(policy, now);
+    this.#checks = new Checks(this.#incidents, this.#owners, this.#messages);
     this.#nodes = new Nodes(cluster, policy, this.#checks);
-    this.hangs = policy.hangs && new Hangs(policy, this.#messages, this.#checks);
-    this.#progress = new Progress(this.#messages, this.#checks, this.hangs);
-    this.#pods = new Pods(this.#owners, this.#messages, this.#checks, this.#nodes, statistics, this.#progress);
-    this.#jobs = new Jobs(policy, this.#owners, this.#messages, this.#checks, this.#progress);
+    this.hangs = policy.hangs && new Hangs(policy, this.#messages, this.#incidents);
+    this.#progress = new Progress(this.#messages, this.#incidents, this.hangs);
+    this.#pods = new Pods(this.#owners, this.#messages, this.#incidents, this.#nodes, this.#statistics, this.#progress);
+    this.#jobs = new Jobs(policy, this.#owners, this.#messages, this.#incidents, this.#progress);
   }
 
   /** Throws if the object is malformed, and then has changed nothing. */
   observe(resource: Resource, object: unknown, deleted: boolean, now: number): void {
     const tick = ++this.#tick;
     if (resource === PODS) this.#pods.observe(object, deleted, tick, now);
-    else if (resource === INCIDENTS) this.#checks.observe(object, deleted, tick, now);
+    else if (resource === INCIDENTS)
+      this.#observeIncident(this.#incidents.parse(object, tick, this.#startedAt), deleted, now);
     else if (resource === NODES) this.#nodes.observe(object, deleted, tick, now);
     else if (resource === NODE_INCIDENTS) this.#nodes.observeIncident(object, deleted, tick, now);
     else if (resource === EVENTS) {
@@ -69,7 +77,23 @@ export class Exporter {
     }
   }
 
-  /** Call this before a list, and what it returns after: whatever the list did not show has gone meanwhile. */
+  #observeIncident(incident: WatchedIncident, deleted: boolean, now: number): void {
+    const { uid } = incident.job;
+    const before = this.#incidents.get(uid);
+    const after = deleted ? undefined : incident;
+    if (deleted) {
+      this.#incidents.delete(uid);
+      this.#checks.cancel(uid);
+    } else {
+      this.#incidents.set(uid, incident);
+      this.#checks.schedule(incident, !before, now);
+    }
+    this.#statistics.incidentChanged(before, after);
+    const first = this.#budget.update(incident, before?.dueAt, after?.dueAt);
+    if (first) this.#checks.checkBy(first.uid, Math.max(now, first.dueAt));
+  }
+
+  /** Call this before a list, and call the result after the list. Objects that the list did not show are then forgotten. */
   beginList(resource: Resource, namespace: string | undefined): (now: number) => void {
     const start = this.#tick;
     const missed = (tick: number, where: string) => tick <= start && (namespace ?? where) === where;
@@ -83,8 +107,8 @@ export class Exporter {
           if (resource === NODE_INCIDENTS && entry.ticks.incident <= start) entry.incident = undefined;
         }
       } else if (resource === INCIDENTS) {
-        for (const check of this.#checks.all.values())
-          if (missed(check.tick, check.job.namespace)) this.#checks.forget(check, now);
+        for (const incident of this.#incidents.values())
+          if (missed(incident.tick, incident.job.namespace)) this.#observeIncident(incident, true, now);
       } else {
         for (const entry of this.#owners.entries.values()) {
           const seen = entry.kind.resource === resource && entry.state !== "unseen" && entry.state !== "gone";
@@ -113,14 +137,18 @@ export class Exporter {
     this.#checks.fire(now);
     const changes = this.#messages.take(now, now, limit);
     for (const change of changes) {
-      this.#checks.complete(change, now);
-      change.data.activity = this.hangs?.activityOf(change.data.job.uid);
+      const { data } = change;
+      const incident = this.#incidents.isOpen(data.job.uid) ? this.#incidents.get(data.job.uid) : undefined;
+      data.contrast = incident?.problem && this.#statistics.contrastFor(incident.problem, now);
+      data.line = incident && this.#budget.positionOf(incident, now);
+      data.activity = this.hangs?.activityOf(data.job.uid);
+      this.#checks.messageSent(change, now);
     }
-    // A node is judged before the jobs on it.
+    // Nodes go first, since a job's verdict depends on its node's.
     return [...this.#nodes.takeDue(now), ...changes];
   }
 
-  /** Messages that are still being gathered, for the last send before stopping. They may hold what nobody can read again. */
+  /** Messages that are still being gathered, for the last send before stopping. They may describe deleted pods. */
   takeUnsent(now: number, limit: number): QueueEvent[] {
     return this.#messages.take(Number.MAX_SAFE_INTEGER, now, limit);
   }
@@ -133,11 +161,11 @@ export class Exporter {
   }
 
   /** For metrics. */
-  stats(): { pods: number; unsent: number; incidents: Iterable<Check>; nodes: Iterable<NodeEntry> } {
+  stats(): { pods: number; unsent: number; incidents: Iterable<WatchedIncident>; nodes: Iterable<NodeEntry> } {
     return {
       pods: this.#pods.all.size,
       unsent: this.#messages.size,
-      incidents: this.#checks.all.values(),
+      incidents: this.#incidents.values(),
       nodes: this.#nodes.all.values(),
     };
   }

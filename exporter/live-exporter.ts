@@ -15,7 +15,7 @@ import { isoOf } from "../shared/runtime/instant.ts";
 import type { Queue } from "../shared/runtime/ports.ts";
 import { backOff, sleep } from "../shared/runtime/sleep.ts";
 import { Exporter } from "./exporter.ts";
-import { Rounds, type RoundsOptions } from "./observe/hangs/rounds.ts";
+import { Poller, type PollerOptions } from "./observe/hangs/poller.ts";
 import type { WatchOptions } from "./watch/list-watch.ts";
 import { type Shard, shardTest } from "./watch/shard.ts";
 import { Watches, type WatchesOptions } from "./watch/watches.ts";
@@ -28,11 +28,11 @@ export interface LiveExporterOptions extends WatchOptions {
   shard: Shard | undefined;
   mayWatch?: WatchesOptions["mayWatch"];
   /** For a policy with `hangs`. */
-  signals?: Pick<RoundsOptions, "source" | "lease">;
+  signals?: Pick<PollerOptions, "source" | "lease">;
 }
 
-/** Messages that fall due within one beat share a batch. */
-const BEAT = 100;
+/** Messages that fall due within this interval share a batch. */
+const POLL_EVERY = 100;
 const MOST_AT_ONCE = 100;
 const PROBE_EVERY = 5 * SECOND;
 const DRAIN_FOR = 10 * SECOND;
@@ -41,7 +41,7 @@ const DRAIN_FOR = 10 * SECOND;
 export class LiveExporter {
   readonly exporter: Exporter;
   readonly watches: Watches;
-  readonly rounds: Rounds | undefined;
+  readonly poller: Poller | undefined;
   /** Since when the queue has refused messages, if it does. */
   refusedSince: number | undefined;
   readonly #options: LiveExporterOptions;
@@ -52,7 +52,7 @@ export class LiveExporter {
     const isOurs = options.shard && shardTest(options.shard);
     this.#options = options;
     this.exporter = exporter;
-    this.rounds = exporter.hangs && options.signals && new Rounds(exporter.hangs, { ...options, ...options.signals });
+    this.poller = exporter.hangs && options.signals && new Poller(exporter.hangs, { ...options, ...options.signals });
     this.watches = new Watches({
       ...options,
       alsoWatch: [NODE_INCIDENTS, NODES, INCIDENTS, PODS, EVENTS],
@@ -83,10 +83,10 @@ export class LiveExporter {
   }
 
   async #pump(signal: AbortSignal): Promise<void> {
-    // Until the incidents are listed, it cannot tell what the function knows already.
-    while (!this.watches.ready && !signal.aborted) await sleep(BEAT, signal);
+    // Until the incidents are listed, the exporter cannot tell which problems the function already knows.
+    while (!this.watches.ready && !signal.aborted) await sleep(POLL_EVERY, signal);
     if (!signal.aborted) this.#options.log.info({ pods: this.exporter.stats().pods }, "watching");
-    await Promise.all([this.rounds?.run(signal), this.#sendWhenDue(signal)]);
+    await Promise.all([this.poller?.run(signal), this.#sendWhenDue(signal)]);
   }
 
   async #sendWhenDue(signal: AbortSignal): Promise<void> {
@@ -94,7 +94,7 @@ export class LiveExporter {
       const events = this.exporter.takeDue(Date.now(), MOST_AT_ONCE);
       if (events.length > 0) failures = (await this.#send(events)) ? 0 : failures + 1;
       if (failures > 0) await sleep(backOff(failures, 10 * SECOND), signal);
-      else if (events.length < MOST_AT_ONCE) await sleep(BEAT, signal);
+      else if (events.length < MOST_AT_ONCE) await sleep(POLL_EVERY, signal);
     }
   }
 

@@ -1,48 +1,52 @@
 import type { Line } from "../../events/change.ts";
+import type { WatchedIncident } from "../watch/incidents.ts";
 
-interface Place {
+interface Entry {
   uid: string;
   dueAt: number;
 }
 
-/** For each namespace, the jobs that are to be acted on, in the order in which they fall due. */
+/** For each namespace, the jobs that wait for the budget, in the order in which their actions fall due. */
 export class BudgetQueues {
-  readonly #lines = new Map<string, Place[]>();
+  readonly #queues = new Map<string, Entry[]>();
+  /** The jobs whose last message said that others were ahead. */
+  readonly #wereBehind = new Set<string>();
 
-  join(namespace: string, place: Place): void {
-    const line = this.#lines.get(namespace) ?? [];
-    line.splice(indexOf(line, place), 0, place);
-    this.#lines.set(namespace, line);
+  /** Returns the job that is now first in the namespace, if that job does not know it yet. */
+  update({ job }: WatchedIncident, formerDueAt: number | undefined, dueAt: number | undefined): Entry | undefined {
+    const { namespace, uid } = job;
+    const queue = this.#queues.get(namespace) ?? [];
+    const wasFirst = queue[0]?.uid === uid;
+    if (formerDueAt !== undefined) queue.splice(indexOf(queue, { uid, dueAt: formerDueAt }), 1);
+    if (dueAt === undefined) this.#wereBehind.delete(uid);
+    else queue.splice(indexOf(queue, { uid, dueAt }), 0, { uid, dueAt });
+    if (queue.length > 0) this.#queues.set(namespace, queue);
+    else this.#queues.delete(namespace);
+    // The jobs ahead of this one may have left while it was being checked.
+    const moved = dueAt === undefined ? wasFirst : queue[0]?.uid === uid && this.#wereBehind.has(uid);
+    return moved ? queue[0] : undefined;
   }
 
-  /** Gives the UID of the job that has come to the front, if one has. */
-  leave(namespace: string, place: Place): string | undefined {
-    const line = this.#lines.get(namespace) ?? [];
-    const index = indexOf(line, place);
-    line.splice(index, 1);
-    if (line.length === 0) this.#lines.delete(namespace);
-    return index === 0 ? line[0]?.uid : undefined;
-  }
-
-  firstIn(namespace: string): string | undefined {
-    return this.#lines.get(namespace)?.[0]?.uid;
-  }
-
-  placeOf(namespace: string, place: Place, now: number): Line {
-    // One job alone is served from what is kept for it, and one that is not due takes nobody's share.
-    const rivals = [...this.#lines].filter(
-      ([other, line]) => other !== namespace && (line[1]?.dueAt ?? now + 1) <= now,
+  /** The position to put in a message about the job. */
+  positionOf({ job: { namespace, uid }, dueAt }: WatchedIncident, now: number): Line | undefined {
+    if (dueAt === undefined) return undefined;
+    // A namespace's first job is served from the reserve, so the namespace needs a share only once a second is due.
+    const competing = [...this.#queues].filter(
+      ([other, queue]) => other !== namespace && (queue[1]?.dueAt ?? now + 1) <= now,
     );
-    return { ahead: indexOf(this.#lines.get(namespace) ?? [], place), namespaces: rivals.length + 1 };
+    const ahead = indexOf(this.#queues.get(namespace) ?? [], { uid, dueAt });
+    if (ahead > 0) this.#wereBehind.add(uid);
+    else this.#wereBehind.delete(uid);
+    return { ahead, namespaces: competing.length + 1 };
   }
 }
 
-/** How many places come before this one. */
-function indexOf(line: Place[], { uid, dueAt }: Place): number {
-  let [low, high] = [0, line.length];
+/** How many entries come before this one. */
+function indexOf(queue: Entry[], { uid, dueAt }: Entry): number {
+  let [low, high] = [0, queue.length];
   while (low < high) {
     const middle = (low + high) >> 1;
-    const other = line[middle];
+    const other = queue[middle];
     if (other && (other.dueAt < dueAt || (other.dueAt === dueAt && other.uid < uid))) low = middle + 1;
     else high = middle;
   }

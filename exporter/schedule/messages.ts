@@ -1,25 +1,13 @@
-import type { Change, ChangeEvent } from "../../events/change.ts";
+import { type Change, type ChangeEvent, mergeChanges } from "../../events/change.ts";
 import { createEvent, type JobRef } from "../../events/envelope.ts";
 import type { AutoscalerWord } from "../../shared/classifier/nodes/autoscalers.ts";
 import { digest } from "../../shared/runtime/digest.ts";
 import { MINUTE, SECOND } from "../../shared/runtime/duration.ts";
+import type { Incidents } from "../watch/incidents.ts";
 import type { OwnerEntry } from "../watch/owner-index.ts";
 import { DelayQueue } from "./delay-queue.ts";
 
-type Details = Partial<
-  Pick<
-    Change,
-    | "suspects"
-    | "gone"
-    | "failure"
-    | "longestRunSeconds"
-    | "mayNeverFit"
-    | "autoscaler"
-    | "stalledSince"
-    | "loop"
-    | "podsBy"
-  >
->;
+type Details = Partial<Change>;
 
 interface Pending {
   type: ChangeEvent["type"];
@@ -29,14 +17,14 @@ interface Pending {
 }
 
 /**
- * The least time between two messages about jobs that merely wait, so that a long queue holds up no verdict. Those
- * that were known to wait before a restart have a lane of their own, since there is seldom news of them.
+ * The least time between two messages about jobs that only wait, so that a long queue delays no verdict. Jobs that
+ * were already waiting before a restart have a slower lane, since they have seldom changed.
  */
 const SLOW_LANES = { waiting: 50, knownToWait: 250 };
 
 const MAX_SUSPECTS = 6;
 const MAX_GONE = 100;
-/** Jobs come and go for as long as the queue is away. One that is left out, and stays unhealthy, is mentioned again. */
+/** Bounds memory while the queue is down. A job that is left out, and stays unhealthy, gets another message later. */
 const MAX_PENDING = 50_000;
 
 /** Each message costs a listing of the job's pods, so the larger the job, the longer its changes are gathered. */
@@ -49,17 +37,19 @@ const headOf = (type: ChangeEvent["type"], job: JobRef, fact: string) => ({
   id: digest(`${job.uid} ${type} ${fact}`, 32),
 });
 
-/** At most one unsent message for each job. That is what bounds memory while the queue is away. */
+/** At most one unsent message for each job. Later changes are merged into it. */
 export class Messages {
-  /** The last word about each job that waits for a node. It goes with every message. */
+  /** The autoscaler's latest Event about each job that waits for a node. Every message carries it. */
   readonly autoscalerWords = new WeakMap<OwnerEntry, AutoscalerWord & { at: number }>();
   readonly #lastSentAt = new WeakMap<OwnerEntry, number>();
   readonly #cluster: string;
+  readonly #incidents: Incidents;
   readonly #pending = new Map<string, Pending>();
   readonly #delayed = new DelayQueue<string>();
   readonly #laneFreeAt = { waiting: 0, knownToWait: 0 };
 
-  constructor(cluster: string) {
+  constructor(cluster: string, incidents: Incidents) {
+    this.#incidents = incidents;
     this.#cluster = cluster;
   }
 
@@ -67,8 +57,10 @@ export class Messages {
     return this.#pending.size;
   }
 
-  /** When to send a message that is in no hurry. */
-  inSlowLane(jobUid: string, now: number, lane: keyof typeof SLOW_LANES = "waiting"): number {
+  /** When to send a message which says only that a job waits. */
+  inSlowLane(jobUid: string, now: number): number {
+    const incident = this.#incidents.get(jobUid);
+    const lane = incident?.onlyWaits && incident.needsRecheck ? "knownToWait" : "waiting";
     const freeAt = this.#laneFreeAt;
     if (!this.#pending.has(jobUid)) freeAt[lane] = Math.max(freeAt[lane], now - SECOND) + SLOW_LANES[lane];
     return Math.max(now, freeAt[lane]);
@@ -103,6 +95,8 @@ export class Messages {
       if (!pending) continue;
       this.#pending.delete(uid);
       const { type, id, data, root } = pending;
+      const incident = this.#incidents.get(uid);
+      if (incident) incident.needsRecheck = false;
       if (root) this.#lastSentAt.set(root, now);
       const { message, mayScaleUp = false } = (root && this.autoscalerWords.get(root)) ?? {};
       data.podsBy = root?.podsBy ?? data.podsBy;
@@ -115,20 +109,10 @@ export class Messages {
   #add({ type, id, job }: ReturnType<typeof headOf>, root: OwnerEntry | undefined, at: number, details: Details): void {
     const earlier = this.#pending.get(job.uid);
     if (!earlier && this.#pending.size >= MAX_PENDING) return;
-    const { suspects = [], gone = [], longestRunSeconds = 0, failure } = earlier?.data ?? {};
-    const data = {
-      cluster: this.#cluster,
-      job,
-      suspects: [...new Set([...suspects, ...(details.suspects ?? [])])].slice(0, MAX_SUSPECTS),
-      gone: gone.length < MAX_GONE ? [...gone, ...(details.gone ?? [])].slice(0, MAX_GONE) : gone,
-      longestRunSeconds: Math.max(longestRunSeconds, details.longestRunSeconds ?? 0, root?.longestRunSeconds ?? 0),
-      failure: details.failure ?? failure,
-      stalledSince: details.stalledSince ?? earlier?.data.stalledSince,
-      loop: details.loop ?? earlier?.data.loop,
-      mayNeverFit: details.mayNeverFit ?? earlier?.data.mayNeverFit,
-      podsBy: details.podsBy,
-      autoscaler: details.autoscaler,
-    };
+    const longestRunSeconds = root?.longestRunSeconds ?? 0;
+    const change = { cluster: this.#cluster, job, suspects: [], gone: [], longestRunSeconds, ...details };
+    const merged = earlier ? mergeChanges(earlier.data, change) : change;
+    const data = { ...merged, suspects: merged.suspects.slice(0, MAX_SUSPECTS), gone: merged.gone.slice(0, MAX_GONE) };
     this.#pending.set(job.uid, { type, id, data, root: root ?? earlier?.root });
     this.#delayed.setIfSooner(job.uid, at);
   }

@@ -8,39 +8,40 @@ import type { Policy } from "../../shared/policy/schema.ts";
 import { publishedLabels } from "../../shared/policy/settings.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../shared/runtime/duration.ts";
 import type { Progress } from "../observe/progress/progress.ts";
-import { type Checks, RESEND_AFTER } from "../schedule/checks.ts";
+import { RESEND_AFTER } from "../schedule/checks.ts";
 import { DelayQueue } from "../schedule/delay-queue.ts";
 import type { Messages } from "../schedule/messages.ts";
+import type { Incidents } from "./incidents.ts";
 import type { OwnerEntry, OwnerIndex } from "./owner-index.ts";
 
 /** Time for the function to record a failure of its own making, and for a parent to notice its child's. */
 const SETTLE = 2 * SECOND;
 
-interface Failure {
-  told: ReportedFailure;
+interface JobFailure {
+  reported: ReportedFailure;
   at: number;
-  /** How often it has been sent. */
+  /** How often the failure has been sent. */
   tries: number;
 }
 
 /** Follows jobs, and asks for a check when one fails, cannot create its pods, or changes while it has an incident. */
 export class Jobs {
-  readonly #failures = new WeakMap<OwnerEntry, Failure>();
+  readonly #failures = new WeakMap<OwnerEntry, JobFailure>();
   readonly #delayed = new DelayQueue<OwnerEntry>();
-  /** Why each was last refused a pod. */
+  /** Why the API server last refused each owner's pod. */
   readonly #refusals = new WeakMap<OwnerEntry, Cause>();
   readonly #policy: Policy;
   readonly #owners: OwnerIndex;
   readonly #messages: Messages;
-  readonly #checks: Checks;
+  readonly #incidents: Incidents;
   readonly #progress: Progress;
 
-  constructor(policy: Policy, owners: OwnerIndex, messages: Messages, checks: Checks, progress: Progress) {
+  constructor(policy: Policy, owners: OwnerIndex, messages: Messages, incidents: Incidents, progress: Progress) {
     this.#progress = progress;
     this.#policy = policy;
     this.#owners = owners;
     this.#messages = messages;
-    this.#checks = checks;
+    this.#incidents = incidents;
   }
 
   /** Gives the job's entry if its pods were seen before it. */
@@ -74,14 +75,14 @@ export class Jobs {
       );
 
     const { root } = entry;
-    // Its pods were timed without this deadline.
+    // The job's pods were timed without this deadline.
     const newDeadline = (wasActive || hadPodsFirst) && annotationsChanged && annotated?.startDeadline;
-    const hasNews =
+    const settingsChanged =
       entry === root &&
       root.isActive &&
       (newDeadline || switchedOn || (annotationsChanged && annotated?.problems.length));
-    const hasIncident = this.#checks.all.has(root.uid) && state.is !== "failed";
-    if (hasNews || (hasIncident && (stateChanged || annotationsChanged)))
+    const hasIncident = this.#incidents.has(root.uid) && state.is !== "failed";
+    if (settingsChanged || (hasIncident && (stateChanged || annotationsChanged)))
       this.#messages.jobChanged(root, meta.version, now);
     if (deleted) this.forget(entry, now);
     return hadPodsFirst && !deleted ? root : undefined;
@@ -96,14 +97,14 @@ export class Jobs {
   #refused(entry: OwnerEntry, cause: Cause, now: number): void {
     const { root } = entry;
     if (!root.isActive || root.annotation("mode") === "off") return;
-    if (cause === this.#refusals.get(entry) && this.#checks.isOpen(root.uid)) return;
+    if (cause === this.#refusals.get(entry) && this.#incidents.isOpen(root.uid)) return;
     this.#refusals.set(entry, cause);
     this.#messages.podChanged(root, `${entry.uid} ${cause} ${Math.floor(now / MINUTE)}`, now + SECOND);
   }
 
   forget(entry: OwnerEntry, now: number): void {
-    const state = this.#checks.all.get(entry.uid)?.state;
-    if (!this.#announceFailure(entry, now) && (this.#checks.isOpen(entry.uid) || state === "Counting")) {
+    const state = this.#incidents.get(entry.uid)?.state;
+    if (!this.#announceFailure(entry, now) && (this.#incidents.isOpen(entry.uid) || state === "Counting")) {
       this.#messages.jobChanged(entry, "gone", now);
     }
     this.#delayed.cancel(entry);
@@ -121,7 +122,7 @@ export class Jobs {
       if (!failure) continue;
       const parent = entry.outer;
       const stale = parent?.hasChild && parent.isActive;
-      if (stale && !this.#checks.isOpen(parent.uid)) this.#messages.jobChanged(parent, `${entry.uid} failed`, now);
+      if (stale && !this.#incidents.isOpen(parent.uid)) this.#messages.jobChanged(parent, `${entry.uid} failed`, now);
       if (this.#announceFailure(entry, now) || stale || (parent?.state === "unseen" && failure.tries < 3)) {
         this.#delayed.set(entry, now + Math.min(HOUR, RESEND_AFTER * 2 ** failure.tries++));
       }
@@ -136,8 +137,8 @@ export class Jobs {
       return;
     }
     const labels = publishedLabels(this.#policy, entry.ownerChain);
-    const told = { reason: scrub(state.reason, 200), message: scrub(state.message), labels };
-    this.#failures.set(entry, { told, at: state.at ?? now, tries: 0 });
+    const reported = { reason: scrub(state.reason, 200), message: scrub(state.message), labels };
+    this.#failures.set(entry, { reported, at: state.at ?? now, tries: 0 });
     this.#delayed.set(entry, now + SETTLE);
   }
 
@@ -145,12 +146,12 @@ export class Jobs {
   #announceFailure(entry: OwnerEntry, now: number): boolean {
     const { root, settings, uid } = entry;
     const failure = this.#failures.get(entry);
-    if (!failure || root !== entry || now - failure.at > DAY || this.#checks.all.get(uid)?.state === "Failed")
+    if (!failure || root !== entry || now - failure.at > DAY || this.#incidents.get(uid)?.state === "Failed")
       return false;
     if (entry.annotation("mode") === "off") return false;
     // If the job is gone by then, the function cannot see what would have switched it off.
     const mayBeOff = settings.maxMode === "off" || (settings.mode === "off" && !entry.annotation("mode"));
-    this.#messages.jobChanged(entry, "failed", now, { failure: mayBeOff ? undefined : failure.told });
+    this.#messages.jobChanged(entry, "failed", now, { failure: mayBeOff ? undefined : failure.reported });
     return true;
   }
 }

@@ -13,7 +13,7 @@ import { backOff, sleep } from "../../shared/runtime/sleep.ts";
 export type NotificationType = "ADDED" | "MODIFIED" | "DELETED";
 
 export interface Sink {
-  /** A list is about to begin. What this returns is called if it completes. */
+  /** A list is about to begin. The returned function is called if the list completes. */
   beginList(): () => void;
   /** If this throws, the object is logged and passed over. */
   observe(type: NotificationType, object: unknown): void;
@@ -88,8 +88,8 @@ export class ListWatch {
           onListed();
         }
         // A proxy may cut a sound connection every few minutes, and the next one then works at once.
-        const isAway = !(error instanceof ApiError) || error.status >= 500;
-        if (isAway && (beganAt > Date.now() - SECOND || Date.now() - this.heardAt >= this.#options.silenceMs))
+        const isDown = !(error instanceof ApiError) || error.status >= 500;
+        if (isDown && (beganAt > Date.now() - SECOND || Date.now() - this.heardAt >= this.#options.silenceMs))
           this.#sink.interrupted?.();
         const fields = { resource: qualifiedName(this.resource), ...errorFields(error) };
         this.#options.log[hasStatus(error, 410, 404) ? "debug" : "warn"](fields, "watch interrupted");
@@ -123,19 +123,19 @@ export class ListWatch {
       timeoutSeconds: `${Math.ceil((silenceMs / SECOND) * (0.5 + Math.random() / 4))}`,
     });
     const path = `${collectionPath(this.resource, this.#query.namespace)}?${parameters}`;
-    // This only saves a later list, so the watch opens without it too.
-    const present = this.resource === EVENTS ? await this.#presentVersion(signal).catch(() => undefined) : undefined;
+    // The current version only saves a later list, so the watch opens without it too.
+    const current = this.resource === EVENTS ? await this.#currentVersion(signal).catch(() => undefined) : undefined;
     const response = await cluster.transport.open({ method: "GET", path, silenceMs, signal });
     const openedAt = Date.now();
     await this.#read(response);
     this.heardAt = Date.now();
     // With no bookmarks, a quiet watch's version would age until etcd compacted it away, and all Events were listed again.
     const wasQuiet = this.#version === resourceVersion && this.heardAt - openedAt >= silenceMs / 2;
-    if (present && wasQuiet) this.#version = present;
+    if (current && wasQuiet) this.#version = current;
   }
 
   /** With no selector, etcd reads just one object for this. */
-  async #presentVersion(signal: AbortSignal): Promise<string | undefined> {
+  async #currentVersion(signal: AbortSignal): Promise<string | undefined> {
     const query = { namespace: this.#query.namespace, limit: 1, metadataOnly: true };
     for await (const { version } of this.#options.cluster.pages(this.resource, query, signal)) return version;
     return undefined;

@@ -13,8 +13,8 @@ import { labelsThatMatter, type OwnerChain, type Settings, settingsFor } from ".
 const NOTHING: Expectation = {};
 
 /**
- * The little that the exporter keeps of a job, a part or a parent. There may be 150,000, so what few of them have is
- * kept by the class that needs it.
+ * The little that the exporter keeps of a job, a part or a parent. There may be 150,000, so data that few of them have
+ * lives in the class that needs it.
  */
 export class OwnerEntry implements JobCounts {
   readonly kind: Kind;
@@ -24,16 +24,16 @@ export class OwnerEntry implements JobCounts {
   /** Unseen is known only from an owner reference: the watches of different kinds run in no common order. */
   state: JobState["is"] | "unseen" | "gone" = "unseen";
   outer: OwnerEntry | undefined;
-  /** Absent if it has none that the policy reads. */
+  /** Only the labels that the policy reads. Absent if there are none. */
   labels: StringMap | undefined;
-  /** Absent if it has no annotation of ours. */
+  /** Absent if the object has no unstick annotation. */
   annotated: JobAnnotations | undefined;
-  /** For an inferred job: what its messages say of how to find its pods. */
+  /** For an inferred job: the pod label that holds the job's name. */
   podsBy: string | undefined;
   isWrapped = false;
   hasChild = false;
   countsLostPods = false;
-  /** What it owns, and its own pods by stage: all that `stallOf` asks for. */
+  /** The objects that this one owns, and its own pods by stage: the input of `stallOf`. */
   inner: OwnerEntry[] | undefined;
   expects: Expectation = NOTHING;
   gated = 0;
@@ -44,12 +44,12 @@ export class OwnerEntry implements JobCounts {
   gang = false;
   between: string | undefined;
   lastPodDone = false;
-  /** Its pods, and those of its parts. */
+  /** How many pods the object and its parts have. */
   pods = 0;
-  /** The pods and entries that point to it. It is kept until none does. */
+  /** How many pods and entries point to this entry, which is kept until none does. */
   dependants = 0;
   longestRunSeconds = 0;
-  /** When it was last seen, by the exporter's count of notifications. */
+  /** When the object was last seen, by the exporter's count of notifications. */
   tick = 0;
   readonly #policy: Policy;
 
@@ -66,19 +66,19 @@ export class OwnerEntry implements JobCounts {
     return { apiVersion, kind, namespace: this.namespace, name: this.name, uid: this.uid };
   }
 
-  /** The outermost job around it. No kind contains itself, so this ends. */
+  /** The outermost job that contains this object. No kind contains itself, so the recursion ends. */
   get root(): OwnerEntry {
     return this.outer?.kind.contains.includes(this.kind.resource) ? this.outer.root : this;
   }
 
-  /** It and the parents whose annotations it inherits. */
+  /** This object and the parents whose annotations it inherits. */
   get ownerChain(): OwnerChain {
     return [this, this.outer, this.outer?.outer].flatMap((entry) =>
       entry ? { ref: entry.kind.resource, meta: { namespace: entry.namespace, labels: entry.labels ?? {} } } : [],
     );
   }
 
-  /** Not kept, since its parents may be seen or relabelled at any time. */
+  /** Not cached, since the parents may be seen or relabelled at any time. */
   get settings(): Settings {
     return settingsFor(this.#policy, this.#policy.overrides.length > 0 ? this.ownerChain : []);
   }
@@ -87,7 +87,7 @@ export class OwnerEntry implements JobCounts {
     return this.kind.level === "job" && (this.state === "active" || this.state === "unseen");
   }
 
-  /** Its own annotation, or else its parent's or grandparent's. */
+  /** The object's own annotation, or else its parent's or grandparent's. */
   annotation<Name extends "mode" | "startDeadline" | "hangAfter">(name: Name): JobAnnotations[Name] | undefined {
     return this.annotated?.[name] ?? this.outer?.annotated?.[name] ?? this.outer?.outer?.annotated?.[name];
   }

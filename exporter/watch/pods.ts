@@ -19,23 +19,24 @@ import type { PlacedPod } from "../observe/nodes/placed-pods.ts";
 import { leaveNode, noteAttempt, noteWarning } from "../observe/nodes/placed-pods.ts";
 import type { ClusterStatistics } from "../observe/outages/cluster-statistics.ts";
 import type { CountedPod, Progress } from "../observe/progress/progress.ts";
-import { type Checks, RESEND_AFTER } from "../schedule/checks.ts";
+import { RESEND_AFTER } from "../schedule/checks.ts";
 import { DelayQueue } from "../schedule/delay-queue.ts";
 import type { Messages } from "../schedule/messages.ts";
+import type { Incidents } from "./incidents.ts";
 import { type OwnerEntry, type OwnerIndex, startingIn } from "./owner-index.ts";
 
 /** All that is kept of a pod. There are 150,000 of these in a full-size cluster. */
 export interface WatchedPod extends PlacedPod, CountedPod {
-  /** That of its trigger. Empty while it is healthy. */
+  /** The key of the pod's trigger. Empty while the pod is healthy. */
   key: string;
-  /** The cause in its latest Warning Event. */
+  /** The cause in the pod's latest Warning Event. */
   warning: string;
-  /** How often its present trigger has been sent. Negative if once is enough. */
+  /** How often the current trigger has been sent. Negative if once is enough. */
   tries: number;
   gated: boolean;
-  /** It merely waits for a node. */
+  /** The pod only waits for a node. */
   queued: boolean;
-  /** If it failed before anybody asked to delete it. `peersUp`: no other pod of its job was still starting then. */
+  /** Set if the pod failed before anybody deleted it. `peersUp`: no other pod of the job was still starting then. */
   crash: { peersUp: boolean } | undefined;
   tick: number;
 }
@@ -50,26 +51,26 @@ const parseOwners = parserOf(
 /** The Job's own watch may be a moment behind, and show that the pods went because it finished. */
 const SETTLE = SECOND;
 
-/** An error that has no incident is told of again this often, because nothing says when its namespace is switched on. */
+/** An error with no incident is sent again this often, because the exporter cannot see a namespace being switched on. */
 const REMIND_EVERY = 4 * MINUTE;
 
-/** Follows job pods, and asks for a check of those that are unhealthy or have got out of it. */
+/** Follows job pods, and asks for a check when one becomes unhealthy or recovers. */
 export class Pods {
   readonly all = new Map<string, WatchedPod>();
   readonly #delayed = new DelayQueue<WatchedPod>();
   readonly #owners: OwnerIndex;
   readonly #messages: Messages;
-  readonly #checks: Checks;
+  readonly #incidents: Incidents;
   readonly #nodes: Nodes;
   readonly #statistics: ClusterStatistics;
-  /** Pods unhealthy whose job has not been seen yet, by that job. */
+  /** Unhealthy pods whose job has not been seen yet, by job. */
   readonly #early = new WeakMap<OwnerEntry, Set<WatchedPod>>();
   readonly #progress: Progress;
 
   constructor(
     owners: OwnerIndex,
     messages: Messages,
-    checks: Checks,
+    incidents: Incidents,
     nodes: Nodes,
     statistics: ClusterStatistics,
     progress: Progress,
@@ -79,7 +80,7 @@ export class Pods {
     this.#nodes = nodes;
     this.#owners = owners;
     this.#messages = messages;
-    this.#checks = checks;
+    this.#incidents = incidents;
   }
 
   observe(object: unknown, deleted: boolean, tick: number, now: number): void {
@@ -111,7 +112,7 @@ export class Pods {
     const diagnosis = diagnosePodEvent(event, root.settings.patterns);
     const cause = diagnosis?.cause;
     if (diagnosis) noteWarning(this.#nodes, watched, diagnosis, event.message, now);
-    if (cause && (cause !== watched.warning || !this.#checks.isOpen(root.uid))) {
+    if (cause && (cause !== watched.warning || !this.#incidents.isOpen(root.uid))) {
       watched.warning = cause;
       watched.tries = 0;
       this.#delayed.setIfSooner(watched, timeFor(cause, { settings: root.settings, now }));
@@ -127,7 +128,7 @@ export class Pods {
     const earlier = this.#messages.autoscalerWords.get(root);
     if (earlier && earlier.at > event.lastAt) return;
     this.#messages.autoscalerWords.set(root, { ...word, message: scrub(word.message), at: event.lastAt });
-    if (word.mayScaleUp !== (earlier?.mayScaleUp ?? false) && this.#checks.isOpen(root.uid)) {
+    if (word.mayScaleUp !== (earlier?.mayScaleUp ?? false) && this.#incidents.isOpen(root.uid)) {
       const details = { mayNeverFit: watched.key === "NeverFits" || undefined };
       this.#messages.podChanged(root, `autoscaler ${event.lastAt}`, this.#messages.inSlowLane(root.uid, now), details);
     }
@@ -140,10 +141,10 @@ export class Pods {
     this.#early.delete(root);
   }
 
-  /** For a pod that went while nobody watched. Why it went is unknown, so it counts for nothing. */
+  /** Also for a pod that was deleted while the watch was down. The reason is unknown, so it does not count as a retry. */
   forget(watched: WatchedPod, now: number): void {
     const { root } = watched.owner;
-    if (this.#checks.isOpen(root.uid)) this.#messages.podChanged(root, `${watched.uid} gone`, now + SETTLE);
+    if (this.#incidents.isOpen(root.uid)) this.#messages.podChanged(root, `${watched.uid} gone`, now + SETTLE);
     this.#progress.podChanged(watched, undefined, false, now);
     leaveNode(this.#nodes, watched);
     this.all.delete(watched.uid);
@@ -160,12 +161,12 @@ export class Pods {
       const { uid, key, warning, tries, queued, owner } = watched;
       const { root } = owner;
       if (root.state === "failed" || root.state === "succeeded" || root.state === "gone") continue;
-      // An engine tells of its own failed tasks.
+      // A workflow engine reports its own failed tasks.
       if (watched.crash && root.kind.origin === "inferred") continue;
       if (root.state === "unseen") this.#early.set(root, (this.#early.get(root) ?? new Set()).add(watched));
-      const heard = tries > 0 && this.#checks.isOpen(root.uid);
-      if (root.isActive && !heard && root.annotation("mode") !== "off") {
-        const at = queued && (key === WAITING || key === "NeverFits") ? this.#checks.inSlowLane(root.uid, now) : now;
+      const isKnown = tries > 0 && this.#incidents.isOpen(root.uid);
+      if (root.isActive && !isKnown && root.annotation("mode") !== "off") {
+        const at = queued && (key === WAITING || key === "NeverFits") ? this.#messages.inSlowLane(root.uid, now) : now;
         this.#messages.podChanged(root, `${uid} ${key} ${warning}`, at, {
           suspects: [uid],
           mayNeverFit: key === "NeverFits" || undefined,
@@ -191,7 +192,7 @@ export class Pods {
     const earlier = JSON.stringify(known?.owner.annotated);
     const owner = this.#ownerOf(pod);
     if (known && known.owner === owner) {
-      if (JSON.stringify(owner.annotated) !== earlier && (known.key !== "" || this.#checks.isOpen(owner.uid)))
+      if (JSON.stringify(owner.annotated) !== earlier && (known.key !== "" || this.#incidents.isOpen(owner.uid)))
         this.#messages.jobChanged(owner, meta.version, now);
       return known;
     }
@@ -237,7 +238,7 @@ export class Pods {
     const leftQueue = watched.queued && Boolean(pod.node);
     watched.queued = trigger !== undefined && !pod.node && !startDeadline;
     if (leftQueue) this.#messages.autoscalerWords.delete(root);
-    if (leftQueue && this.#checks.isOpen(root.uid))
+    if (leftQueue && this.#incidents.isOpen(root.uid))
       this.#messages.podChanged(root, `${watched.uid} placed`, now + SETTLE);
     noteAttempt(this.#nodes, this.#statistics, watched, pod, key, now);
     if (key === watched.key) {
@@ -250,7 +251,7 @@ export class Pods {
     watched.tries = trigger?.lasting ? 0 : -1;
     if (trigger) this.#delayed.set(watched, trigger.at);
     else this.#delayed.cancel(watched);
-    if (this.#checks.isOpen(root.uid)) this.#messages.podChanged(root, `${watched.uid} ${key}`, now + SETTLE);
+    if (this.#incidents.isOpen(root.uid)) this.#messages.podChanged(root, `${watched.uid} ${key}`, now + SETTLE);
   }
 
   #deleted(watched: WatchedPod, pod: Pod, now: number): void {

@@ -1,3 +1,4 @@
+import QuickLRU from "quick-lru";
 import * as z from "zod";
 import { digest } from "../../shared/runtime/digest.ts";
 
@@ -8,15 +9,13 @@ export interface Shard {
 }
 
 const placeSchema = z.object({ metadata: z.object({ namespace: z.string() }) });
-const MAX_REMEMBERED = 50_000;
 
 /** Tells whether an object's namespace falls to this shard. Every release must split namespaces the same way. */
 export function shardTest({ index, count }: Shard): (object: unknown) => boolean {
-  const known = new Map<string, boolean>();
+  const known = new QuickLRU<string, boolean>({ maxSize: 25_000 });
   return (object) => {
     const { namespace } = placeSchema.parse(object).metadata;
     const ours = known.get(namespace) ?? Number.parseInt(digest(namespace, 8), 16) % count === index;
-    if (known.size >= MAX_REMEMBERED) known.clear();
     known.set(namespace, ours);
     return ours;
   };

@@ -24,7 +24,7 @@ export interface WatchesOptions extends WatchOptions {
   sinkFor(resource: Resource, namespace: string | undefined): Sink;
 }
 
-const EVENTS_THAT_MATTER: StringMap[] = [{ type: "Warning" }, ...AUTOSCALER_REASONS.map((reason) => ({ reason }))];
+const EVENT_SELECTORS: StringMap[] = [{ type: "Warning" }, ...AUTOSCALER_REASONS.map((reason) => ({ reason }))];
 const DISCOVER_EVERY = 15 * SECOND;
 
 /** One list-watch for each resource and namespace. Kinds that are installed or removed later are noticed. */
@@ -52,14 +52,14 @@ export class Watches {
     };
     signal.addEventListener("abort", stopAll);
     // Owners come before their pods, and pods before their Events. One that cannot be listed holds up no other.
-    const patiently = (watches: ListWatch[], ms: number) => {
+    const waitForLists = (watches: ListWatch[], ms: number) => {
       const done = new AbortController();
       const listed = Promise.all(watches.map((watch) => watch.listed));
       return Promise.race([listed, sleep(ms, done.signal)]).finally(() => done.abort());
     };
     await this.#discover(signal);
-    await patiently(this.#all(), 30 * SECOND);
-    for (const resource of await this.#others()) await patiently(this.#start(resource, signal), 120 * SECOND);
+    await waitForLists(this.#all(), 30 * SECOND);
+    for (const resource of await this.#others()) await waitForLists(this.#start(resource, signal), 120 * SECOND);
     this.ready = true;
 
     while (!signal.aborted) {
@@ -93,7 +93,7 @@ export class Watches {
       log.info({ resource: qualifiedName(resource) }, "kind removed");
       stop.abort();
       this.#running.delete(resource);
-      // An empty list: its objects went with it.
+      // Report an empty list: the kind's objects were deleted with its CRD.
       for (const namespace of namespaces ?? [undefined]) sinkFor(resource, namespace).beginList()();
     }
     for (const resource of wanted.filter((candidate) => !this.#running.has(candidate))) {
@@ -107,7 +107,7 @@ export class Watches {
     const { namespaces, warningsOnly, sinkFor } = this.#options;
     const stop = new AbortController();
     setMaxListeners(0, stop.signal);
-    const selectors = resource === EVENTS && warningsOnly ? EVENTS_THAT_MATTER : [undefined];
+    const selectors = resource === EVENTS && warningsOnly ? EVENT_SELECTORS : [undefined];
     const watches = ((!isClusterScoped(resource) && namespaces) || [undefined]).flatMap((namespace) =>
       selectors.map(
         (fields) =>

@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import QuickLRU from "quick-lru";
 import type { OutboundEvent } from "../../events/outbound.ts";
 import { amendUndelivered, incidentOfEvent } from "../../shared/incident/amend-undelivered.ts";
 import type { Undelivered } from "../../shared/incident/undelivered.ts";
@@ -24,7 +25,7 @@ const keyOf = (route: string, { id }: OutboundEvent) => `${route} ${id}`;
  * Pending deliveries are therefore stored in the cluster, and a restart loses none.
  */
 export async function openDispatcher(document: Routes, cluster: Cluster, options: Omit<RouteOptions, "onSettled">) {
-  const outcomes = new Map<string, { refused: string | undefined }>();
+  const outcomes = new QuickLRU<string, { refused: string | undefined }>({ maxSize: MAX_OUTCOMES });
   /** Incidents in which an outcome has yet to be saved. */
   const outdated: Targets = new Map();
   /** For each route, the incidents whose events did not fit in the route's outbox. */
@@ -33,8 +34,7 @@ export async function openDispatcher(document: Routes, cluster: Cluster, options
   const { outboxes, routesOf, close } = await openRoutes(document, {
     ...options,
     onSettled(route, event, refused) {
-      const [oldest = ""] = outcomes.set(keyOf(route, event), { refused }).keys();
-      if (outcomes.size > MAX_OUTCOMES) outcomes.delete(oldest);
+      outcomes.set(keyOf(route, event), { refused });
       include(outdated, incidentOfEvent(event));
     },
   });

@@ -22,8 +22,8 @@ export function exporterMetrics(
   const team = byNamespace ? ["namespace"] : [];
   const gauge = (name: string, help: string, ...labelNames: string[]) =>
     new Gauge({ name, help, labelNames, registers });
-  const incidents = gauge("unstick_open_incidents", "Jobs unhealthy now.", "state", "cause", ...team);
-  const gpus = gauge("unstick_stuck_gpus", "GPUs that jobs unhealthy hold now.", "state", "cause", ...team);
+  const incidents = gauge("unstick_open_incidents", "Jobs that are unhealthy now.", "state", "cause", ...team);
+  const gpus = gauge("unstick_stuck_gpus", "GPUs that unhealthy jobs hold now.", "state", "cause", ...team);
   const gpuSeconds = new Counter({
     name: "unstick_stuck_gpu_seconds_total",
     help: "GPU time that jobs held while unhealthy.",
@@ -83,7 +83,7 @@ export function exporterMetrics(
     for (const [resource, at] of live.watches.heardAt()) heard.set({ resource: qualifiedName(resource) }, at / SECOND);
     unsent.set(stats.unsent);
     pods.set(stats.pods);
-    if (live.rounds) sampled.set((now - (live.rounds.sampledAt ?? startedAt)) / SECOND);
+    if (live.poller) sampled.set((now - (live.poller.sampledAt ?? startedAt)) / SECOND);
     else sampled.remove();
   };
 }

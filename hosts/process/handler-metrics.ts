@@ -1,4 +1,5 @@
 import { Counter, Gauge, Histogram, type Registry } from "prom-client";
+import QuickLRU from "quick-lru";
 import type { PublishedEvent } from "../../events/published.ts";
 import type { handleBatch } from "../../functions/reconcile/handler.ts";
 import { CAUSE_NAMES } from "../../shared/classifier/causes.ts";
@@ -39,13 +40,12 @@ export function measureHandler(registry: Registry, handle: Handler): Handler {
       for (const mode of ["observe", "enforce"]) actions.inc({ action, mode, cause }, 0);
 
   // Two checks of one job may both publish its event, under one id.
-  const counted = new Set<string>();
+  const counted = new QuickLRU<string, true>({ maxSize: MAX_REMEMBERED });
   function count(event: PublishedEvent) {
     const action = actionIn(event);
     if (!action || counted.has(event.id)) return;
     actions.inc({ ...action, cause: event.data.cause });
-    const [oldest = ""] = counted.add(event.id);
-    if (counted.size > MAX_REMEMBERED) counted.delete(oldest);
+    counted.set(event.id, true);
   }
 
   return async (batch, host) => {

@@ -24,7 +24,7 @@ const trackSchema = z.object({
   spared: z.boolean().optional(),
   /** When a symptom that had been spared first got a plan to fail the job. */
   doomedAt: instant.optional(),
-  /** Since when the object itself said that this was so. */
+  /** When the problem began, going by the object's own timestamps. */
   onset: instant.optional(),
   /** The pod's resourceVersion, and the two checks between which it last changed. */
   churn: z.object({ version: z.string(), after: instant.optional(), by: instant }).optional(),
@@ -46,7 +46,7 @@ export type Track = z.infer<typeof trackSchema>;
 /** The key of a symptom of one pod begins with the pod's UID. For any other, this is no pod's UID. */
 export const podUidOf = ({ key }: Track) => key.split("/", 1)[0] ?? "";
 
-/** What one pod adds to its job's retries. Keyed by UID, so that hearing of it twice changes nothing. */
+/** What one pod adds to its job's retries. Keyed by UID, so that a repeated message changes nothing. */
 const podRetriesSchema = z.object({
   uid: z.string(),
   name: z.string(),
@@ -80,7 +80,7 @@ export type Replacement = z.infer<typeof replacementSchema>;
 export const memorySchema = z.object({
   tracks: z.array(trackSchema),
   tallies: z.array(podRetriesSchema),
-  /** The sum of the tallies that no longer fit, and the creation time up to which they reach. */
+  /** Overflow: the sum of the retry counts that no longer fit, and the creation time of the newest pod among them. */
   folded: z.object({ restarts: z.int(), lost: z.int(), upTo: instant }).optional(),
   replacements: z.array(replacementSchema),
   /** Time spent stuck in earlier admissions. */
@@ -88,7 +88,7 @@ export const memorySchema = z.object({
   /** Restarts in a row of an init container in earlier admissions. */
   bankedRestarts: z.int().optional(),
   longestRunSeconds: z.number(),
-  /** What the exporter has said of the job's progress, for as long as it holds. */
+  /** What the exporter has reported about the job's progress, for as long as that is still true. */
   stalledSince: instant.optional(),
   loop: loopSchema.optional(),
   activity: activitySchema.optional(),

@@ -8,7 +8,7 @@ import type { Symptom } from "./symptom.ts";
 import { containerOf, podOf, podsOf } from "./symptom.ts";
 
 export interface Peers {
-  /** Pods of the same role that passedStep past this symptom's step, with the same image. */
+  /** Pods of the same role that got past this symptom's step, with the same image. */
   started: number;
   /** Few enough nodes are affected to suspect them, and not the spec or the registry. */
   blameNode: boolean;

@@ -11,7 +11,7 @@ interface Common {
   /** The message pattern, or the detector, that named the cause. */
   rule: string;
   cause: Cause;
-  /** Fit to leave the cluster. */
+  /** Scrubbed, so that it may leave the cluster. */
   detail: string;
   /** The program that could not be started, which `detail` leaves out. */
   program?: string;
@@ -37,7 +37,7 @@ export interface Refusal extends Common {
   type: "refusal";
   step: Step;
   onset: number;
-  /** Absent if its owner's status says so. */
+  /** Absent if the refusal is in the owner's status and not in an Event. */
   lastFailedAt?: number;
 }
 
@@ -48,7 +48,7 @@ export interface Crash extends Common {
   /** Both are absent where each crash ends a pod. */
   pod?: Pod;
   container?: Container;
-  /** Where each crash ends a pod: whose place they take, and when the first of the streak was made. */
+  /** Where each crash ends a pod: the replica, and when the first pod of the streak was created. */
   replica?: string;
   firstPodAt?: number;
   streak: NonNullable<Track["streak"]>;
@@ -74,13 +74,13 @@ export interface JobSymptom extends Common {
   type: "job";
   step: "other";
   onset?: number;
-  /** Since when the exporter has watched it. Its grace counts from then, so a rule must confirm that. */
+  /** Since when the exporter has seen the symptom. The grace counts from then, so a rule must confirm the time. */
   watchedSince?: number;
 }
 
 /**
- * Something that is wrong now. How long it has been so, and what to do, is decided later. An `onset` is since when the
- * objects themselves say so: it may hasten a report, and never an action.
+ * Something that is wrong now. How long it has lasted, and what to do, is decided later. `onset` comes from the
+ * objects' own timestamps: it may hasten a report, and never an action.
  */
 export type Symptom = StartError | Refusal | Crash | Wait | JobSymptom;
 

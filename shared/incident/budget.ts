@@ -12,30 +12,31 @@ export interface Budget {
   window: number;
 }
 
-/** A fifth of the budget is kept for namespaces that have used none of it. The rest is shared by those that want more. */
-function sharesOf({ jobs }: Budget, line: Line | undefined) {
+/** A fifth of the budget is kept for namespaces that have used none of it. The namespaces that need more share the rest. */
+function sharesOf({ jobs }: Budget, position: Line | undefined) {
   const common = jobs - Math.floor(jobs / 5);
-  return { common, share: Math.max(1, Math.floor(common / Math.max(1, line?.namespaces ?? 1))) };
+  return { common, share: Math.max(1, Math.floor(common / Math.max(1, position?.namespaces ?? 1))) };
 }
 
-/** Whether there are so many ahead of it that their turns alone take a window. */
-export const isFarBack = (budget: Budget, line: Line | undefined) => (line?.ahead ?? 0) >= sharesOf(budget, line).share;
+/** Whether the jobs ahead of this one need a whole window of the namespace's share. */
+export const isFarBack = (budget: Budget, position: Line | undefined) =>
+  (position?.ahead ?? 0) >= sharesOf(budget, position).share;
 
-/** When a job that is due at `dueAt` may be acted on, if each job ahead of it in its namespace takes its turn. */
+/** When a job that is due at `dueAt` may be acted on, if each job ahead of it in its namespace uses a slot first. */
 export function turnOf(
   spent: Spending[],
   { uid, team }: Omit<Spending, "at">,
   budget: Budget,
-  line: Line | undefined,
+  position: Line | undefined,
   dueAt: number,
 ): number {
   const { jobs, window } = budget;
   if (jobs === 0) return dueAt + window;
   const others = spent.filter((other) => other.uid !== uid && dueAt - other.at < window).sort((a, b) => a.at - b.at);
   const own = others.filter((other) => other.team === team);
-  const { common, share } = sharesOf(budget, line);
-  const place = own.length + (line?.ahead ?? 0);
-  const ownTurn = (own[place % share]?.at ?? dueAt) + Math.floor(place / share) * window;
+  const { common, share } = sharesOf(budget, position);
+  const place = own.length + (position?.ahead ?? 0);
+  const ownSlot = (own[place % share]?.at ?? dueAt) + Math.floor(place / share) * window;
   const mustExpire = others.at(-(place === 0 ? jobs : common));
-  return Math.max(dueAt, place < share ? dueAt : ownTurn, mustExpire ? mustExpire.at + window : dueAt);
+  return Math.max(dueAt, place < share ? dueAt : ownSlot, mustExpire ? mustExpire.at + window : dueAt);
 }

@@ -30,7 +30,7 @@ export async function readConfirmedHang(cluster: Cluster, home: string, jobUid: 
 
 /** One annotation for each job, so that shards need not agree on anything. */
 export class HangLease {
-  /** Ours, and those that a stopped exporter left behind. */
+  /** The annotations that this exporter wrote, and expired ones that a stopped exporter left behind. */
   #toRemove: string[] = [];
   readonly #cluster: Cluster;
   readonly #target: Target;
@@ -40,9 +40,11 @@ export class HangLease {
     this.#target = targetIn(home);
   }
 
-  /** Replaces what this exporter wrote before. It makes no request while there is nothing to say. */
+  /** Replaces what this exporter wrote before. Makes no request if there is nothing to add or remove. */
   async save(hangs: [jobUid: string, Activity][], now: number): Promise<void> {
-    const own = Object.fromEntries(hangs.slice(0, MAX_HANGS).map(([uid, said]) => [keyOf(uid), JSON.stringify(said)]));
+    const own = Object.fromEntries(
+      hangs.slice(0, MAX_HANGS).map(([uid, activity]) => [keyOf(uid), JSON.stringify(activity)]),
+    );
     if (hangs.length + this.#toRemove.length === 0) return;
     const target = this.#target;
     const annotations = { ...Object.fromEntries(this.#toRemove.map((key) => [key, null])), ...own };

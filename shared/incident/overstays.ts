@@ -10,7 +10,7 @@ export const overstaySchema = z.object({
   setting: z.string(),
   /** When the grace began. Absent once the cause has passed. */
   since: instant.optional(),
-  /** The longest that it has lasted. */
+  /** The longest that the cause has lasted. */
   seconds: z.number(),
   /** The same, as of when the job last recovered. */
   survivedSeconds: z.number().optional(),

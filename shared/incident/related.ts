@@ -6,7 +6,7 @@ import type { Policy } from "../policy/schema.ts";
 import { digest } from "../runtime/digest.ts";
 import { LABELS, SINCE, secondsOf } from "./incident.ts";
 
-/** What an incident's metadata says of problem that other jobs may share. */
+/** What an incident's metadata says about a problem that other jobs may share. */
 export interface SharedProblem extends RelatedIncident {
   jobUid: string;
   cause: string;
@@ -24,8 +24,8 @@ export function sharedProblemOf({ namespace, labels, annotations, createdAt }: M
 
 /**
  * A bounded list of the incidents with the same cause and scope that are open, or whose jobs we have failed within the
- * window: jobs may run into an outage one by one. Strangers are asked for first, so that one team's flood or one bad
- * image neither crowds them out nor has to be listed at all.
+ * window: jobs may run into an outage one by one. Other subjects in other namespaces are listed first, so that one
+ * team's flood or one bad image neither crowds them out nor has to be listed at all.
  */
 export async function readRelatedIncidents(
   cluster: Cluster,
@@ -35,18 +35,17 @@ export async function readRelatedIncidents(
 ): Promise<SharedProblem[]> {
   const list = async (limit: number, ...more: string[]) => {
     const recent = `${LABELS.until}>${secondsOf(now - outage.window)}`;
-    const labels = [`${LABELS.cause}=${cause}`, recent, ...more];
+    const labels = [`${LABELS.cause}=${cause}`, `${LABELS.scope}=${scope}`, recent, ...more];
     const found = await cluster.list(INCIDENTS, { labels, limit, metadataOnly: true, cached: true }, parseMeta);
-    // An earlier release wrote no scope.
-    return found.flatMap((meta) => ((meta.labels[LABELS.scope] ?? scope) === scope && sharedProblemOf(meta)) || []);
+    return found.flatMap((meta) => sharedProblemOf(meta) ?? []);
   };
   const otherSubject = `${LABELS.subject}!=${subject}`;
   const otherNamespace = `${LABELS.namespace}!=${namespace}`;
-  const strangers = await list(500, otherSubject, ...(outage.namespaces > 1 ? [otherNamespace] : []));
-  if (strangers.length === 0) return [];
-  const [alike, neighbours] = await Promise.all([
+  const elsewhere = await list(500, otherSubject, ...(outage.namespaces > 1 ? [otherNamespace] : []));
+  if (elsewhere.length === 0) return [];
+  const [withSubject, inNamespace] = await Promise.all([
     list(100, `${LABELS.subject}=${subject}`),
     outage.namespaces > 1 ? list(100, otherSubject, `${LABELS.namespace}=${namespace}`) : [],
   ]);
-  return [...strangers, ...alike, ...neighbours];
+  return [...elsewhere, ...withSubject, ...inNamespace];
 }

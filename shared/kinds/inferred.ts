@@ -1,5 +1,6 @@
 // Every pod that is meant to end belongs to a job. Where no kind is known for it, the job is its owner or the pod itself.
 
+import QuickLRU from "quick-lru";
 import * as z from "zod";
 import { metadataSchema, type Owner } from "../kubernetes/objects/meta.ts";
 import type { Pod } from "../kubernetes/objects/pod.ts";
@@ -43,13 +44,11 @@ const define = (resource: Kind["resource"], traits: Pick<Kind, "writes" | "edits
 
 export const barePod = define(PODS, { editsSpec: true, writes: [{ resource: PODS, verbs: ["patch"] }] });
 
-const MAX_KINDS = 1000;
-const inferred = new Map<string, Kind>();
+/** Bounded, because an owner reference can name any kind at all. */
+const inferred = new QuickLRU<string, Kind>({ maxSize: 1000 });
 
 export function inferKind({ apiVersion, kind }: Pick<Owner, "apiVersion" | "kind">): Kind {
   if (isPod({ apiVersion, kind })) return barePod;
-  // An owner reference can name any kind at all.
-  if (inferred.size >= MAX_KINDS) inferred.clear();
   const key = `${apiVersion}/${kind}`;
   const known = inferred.get(key) ?? define({ apiVersion, kind, plural: "" }, { editsSpec: false, writes: [] });
   inferred.set(key, known);

@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { Rounds } from "../../exporter/observe/hangs/rounds.ts";
+import { Poller } from "../../exporter/observe/hangs/poller.ts";
 import { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
 import { silentLog } from "../../shared/runtime/log.ts";
 import { readLastLines } from "../../shared/signals/last-lines.ts";
@@ -73,13 +73,13 @@ it("a log that may not be read warns once, is seldom asked for, and holds up no 
     observeOutput: vi.fn(),
   };
   const log = { ...silentLog, warn: vi.fn() };
-  const rounds = new Rounds(hangs, {
+  const rounds = new Poller(hangs, {
     cluster,
     log,
     source: { read: async () => ({ window: 0, readings: new Map() }) },
   });
   for (let round = 0; round < 6; round++) {
-    await rounds.round(new AbortController().signal);
+    await rounds.poll(new AbortController().signal);
     vi.advanceTimersByTime(60_000);
   }
   expect(log.warn).toHaveBeenCalledOnce();

@@ -12,11 +12,11 @@ import type { Pod } from "../../../shared/kubernetes/objects/pod.ts";
 import type { Policy } from "../../../shared/policy/schema.ts";
 import { HOUR, SECOND } from "../../../shared/runtime/duration.ts";
 import { isoOf } from "../../../shared/runtime/instant.ts";
-import type { Checks } from "../../schedule/checks.ts";
 import type { Messages } from "../../schedule/messages.ts";
+import type { Incidents } from "../../watch/incidents.ts";
 import { type OwnerEntry, startingIn } from "../../watch/owner-index.ts";
-import { JobActivity, type Spell } from "./job-activity.ts";
-import { markCrowds } from "./together.ts";
+import { type IdlePeriod, JobActivity } from "./job-activity.ts";
+import { markQuietGroups } from "./together.ts";
 
 export interface LogsWanted {
   jobUid: string;
@@ -26,7 +26,10 @@ export interface LogsWanted {
 
 const settingsOf = (job: OwnerEntry) => ({ respondTo: job.settings.respondTo, hangAfter: job.annotation("hangAfter") });
 
-/** Follows the signs of work of every running job, and asks for a check only of those that hang. It does no I/O. */
+/**
+ * Follows the signs of work of every running job, and asks for a check of those that hang. A restart loses how long each
+ * job has been idle and whether it has worked, so graces start again. Long pauses that a job survived are in its incident.
+ */
 export class Hangs {
   readonly pace: Pace;
   /** By the owner of their pods. A pod may be seen before it is known which job its owner is a part of. */
@@ -38,16 +41,16 @@ export class Hangs {
   #firstSampleAt: number | undefined;
   readonly #policy: Policy;
   readonly #messages: Messages;
-  readonly #checks: Checks;
+  readonly #incidents: Incidents;
 
-  constructor(policy: Policy, messages: Messages, checks: Checks) {
+  constructor(policy: Policy, messages: Messages, incidents: Incidents) {
     this.pace = paceOf(policy);
     this.#policy = policy;
     this.#messages = messages;
-    this.#checks = checks;
+    this.#incidents = incidents;
   }
 
-  /** Without `pod`, it has gone. */
+  /** `pod` is undefined for a deleted pod. */
   podChanged(owner: OwnerEntry, uid: string, pod: Pod | undefined, now: number): void {
     const pods = this.#pods.get(owner) ?? new Map<string, RunningPod>();
     const before = pods.get(uid);
@@ -60,7 +63,7 @@ export class Hangs {
     else this.#pods.delete(owner);
     const { root } = owner;
     const activity = this.#activityIn(root, now);
-    if (activity.spell?.hangs) this.#tell(root, "moved", now);
+    if (activity.idle?.hangs) this.#requestCheck(root, "moved", now);
     activity.podsChanged(running !== undefined, now);
   }
 
@@ -71,10 +74,10 @@ export class Hangs {
 
   progressReported(job: OwnerEntry, now: number): void {
     const activity = this.#jobs.get(job.uid)?.activity;
-    if (activity) this.#noting(job, activity, now, () => activity.reportedProgress(now));
+    if (activity) this.#update(job, activity, now, () => activity.reportedProgress(now));
   }
 
-  /** Forgets the pods and jobs that have gone. A round that gets no sample must still do this. */
+  /** Forgets the pods and jobs that have gone. A poll that gets no sample must still do this. */
   tidy(now: number, window = this.pace.window): void {
     for (const [key, at] of this.#endedAt) if (at < now - window) this.#endedAt.delete(key);
     this.#regroup(now);
@@ -90,25 +93,25 @@ export class Hangs {
 
     this.#firstSampleAt ??= now;
     const startedBy = this.#firstSampleAt + this.pace.window;
-    // Jobs that were idle already when we began to look say nothing of one that we have seen fall quiet.
+    // Jobs that were already idle at the first sample are grouped apart from jobs that were seen to fall quiet.
     const [foundQuiet, fellQuiet]: [JobActivity[], JobActivity[]] = [[], []];
     for (const { job, activity } of this.#jobs.values()) {
-      this.#noting(job, activity, now, () => this.#judge(job, activity, window, now));
-      const { spell, activeAt } = activity;
-      if (!spell) continue;
-      if (activity.onlyEverLogged) activity.leaveCrowd();
-      else (activeAt === undefined && spell.idleSince < startedBy ? foundQuiet : fellQuiet).push(activity);
+      this.#update(job, activity, now, () => this.#applyReadings(job, activity, window, now));
+      const { idle, activeAt } = activity;
+      if (!idle) continue;
+      if (activity.onlyEverLogged) activity.leaveGroup();
+      else (activeAt === undefined && idle.idleSince < startedBy ? foundQuiet : fellQuiet).push(activity);
     }
-    for (const quiet of [foundQuiet, fellQuiet]) markCrowds(quiet, this.#jobs.size, this.#policy.outage, now);
+    for (const quiet of [foundQuiet, fellQuiet]) markQuietGroups(quiet, this.#jobs.size, this.#policy.outage, now);
   }
 
   /** The jobs whose metrics are idle and whose logs are due, the longest unread first. */
   logsWanted(now: number, longestGap = HOUR): LogsWanted[] {
     const due = [...this.#jobs.values()].flatMap(({ job, activity }) => {
-      const { spell } = activity;
-      if (!spell || now - spell.sampledAt > 2 * this.pace.every) return [];
-      const readAt = spell.logs?.readAt;
-      const at = Math.min(this.#logsDueAt(job, activity, spell), (readAt ?? spell.since) + longestGap);
+      const { idle } = activity;
+      if (!idle || now - idle.sampledAt > 2 * this.pace.every) return [];
+      const readAt = idle.logs?.readAt;
+      const at = Math.min(this.#logsDueAt(job, activity, idle), (readAt ?? idle.since) + longestGap);
       return at <= now
         ? [{ readAt: readAt ?? 0, jobUid: job.uid, namespace: job.namespace, pods: [...activity.pods.values()] }]
         : [];
@@ -118,42 +121,42 @@ export class Hangs {
 
   observeOutput(output: Output, now: number): void {
     const { job, activity } = this.#jobs.get(output.jobUid) ?? {};
-    const spell = activity?.spell;
-    if (!job || !spell) return;
-    const isSecondRead = spell.logs !== undefined;
-    this.#noting(job, activity, now, () => {
+    const idle = activity?.idle;
+    if (!job || !idle) return;
+    const isSecondRead = idle.logs !== undefined;
+    this.#update(job, activity, now, () => {
       if (!activity.logsRead(output, now) || !isSecondRead) return;
-      spell.hangs ||= spell.sampledAt >= spell.since + hangResponse(settingsOf(job)).reportAfter;
+      idle.hangs ||= idle.sampledAt >= idle.since + hangResponse(settingsOf(job)).reportAfter;
     });
     // A message may be lost.
-    if (spell.hangs && (!this.#isReported(job.uid) || this.#isNearlyDue(job, activity, spell, now)))
-      this.#tell(job, `quiet ${now}`, now);
+    if (idle.hangs && (!this.#isReported(job.uid) || this.#isNearlyDue(job, activity, idle, now)))
+      this.#requestCheck(job, `quiet ${now}`, now);
   }
 
   /** For every message about the job. Undefined if there is nothing to say, or nothing is known. */
   activityOf(jobUid: string): Activity | undefined {
     const { job, activity } = this.#jobs.get(jobUid) ?? {};
     if (!job || !activity) return undefined;
-    const { spell, activeAt, hasWorked } = activity;
+    const { idle, activeAt, hasWorked } = activity;
     const longestPauseSeconds = this.#pauseMatters(job, activity) ? Math.round(activity.longestPause / SECOND) : 0;
-    if (!spell?.hangs || !spell.logs) {
+    if (!idle?.hangs || !idle.logs) {
       const isNews = longestPauseSeconds > 0 || this.#isReported(jobUid);
       return isNews && activeAt ? { at: isoOf(activeAt), longestPauseSeconds } : undefined;
     }
-    const { since, watchedSince, lacks, oddPod, together } = spell;
-    const at = Math.min(spell.sampledAt, spell.logs.readAt);
+    const { since, watchedSince, lacks, oddPod, together } = idle;
+    const at = Math.min(idle.sampledAt, idle.logs.readAt);
     const times = { since: isoOf(since), watchedSince: isoOf(watchedSince), until: isoOf(at + 2 * this.pace.every) };
     const pods = digestOfPods([...activity.pods.values()]);
     return { at: isoOf(at), longestPauseSeconds, quiet: { ...times, pods, hasWorked, lacks, oddPod, together } };
   }
 
-  /** The hangs that the function may want to act on before the next round. */
+  /** The hangs that the function may want to act on before the next poll. */
   toConfirm(now: number): [jobUid: string, Activity][] {
     return [...this.#jobs.values()].flatMap(({ job, activity }): [string, Activity][] => {
-      const { spell } = activity;
-      const mayAct = spell?.hangs && this.#checks.all.get(job.uid)?.enforced;
-      const said = mayAct && this.#isNearlyDue(job, activity, spell, now) && this.activityOf(job.uid);
-      return said ? [[job.uid, said]] : [];
+      const { idle } = activity;
+      const mayAct = idle?.hangs && this.#incidents.get(job.uid)?.enforced;
+      const report = mayAct && this.#isNearlyDue(job, activity, idle, now) && this.activityOf(job.uid);
+      return report ? [[job.uid, report]] : [];
     });
   }
 
@@ -163,11 +166,11 @@ export class Hangs {
     return known.activity;
   }
 
-  /** Gives each job its running pods. A job keeps what it has shown for as long as it lives. */
+  /** Gives each job its running pods. A job's history is kept for as long as the job is active or suspended. */
   #regroup(now: number): void {
     for (const [uid, { job, activity }] of this.#jobs) {
       activity.pods.clear();
-      if (job.state === "succeeded") activity.leaveCrowd();
+      if (job.state === "succeeded") activity.leaveGroup();
       if (job.root !== job || job.dependants === 0 || !(job.isActive || job.state === "suspended"))
         this.#jobs.delete(uid);
     }
@@ -178,7 +181,7 @@ export class Hangs {
     }
   }
 
-  #judge(job: OwnerEntry, activity: JobActivity, window: number, now: number): void {
+  #applyReadings(job: OwnerEntry, activity: JobActivity, window: number, now: number): void {
     const pods = Array.from(activity.pods.values(), (pod) => {
       const key = `${job.namespace}/${pod.name}`;
       return { pod, reading: (!this.#endedAt.has(key) && this.#readings.get(key)) || {} };
@@ -189,42 +192,42 @@ export class Hangs {
     const proof = settings.respondTo("Hang").grace / 3;
     if (work === "working") activity.worked(proof > this.pace.window ? proof : 0, now);
     else if (work === "preparing") activity.prepared(now);
-    else if (pods.length === 0 || settings.hangAfter === 0 || !shouldBeAtWork(job)) activity.podsChanged(false, now);
+    else if (pods.length === 0 || settings.hangAfter === 0 || !shouldBeWorking(job)) activity.podsChanged(false, now);
     else if (work === "idle") activity.idled(describeIdle(pods), window, Math.max(window, 2 * this.pace.every), now);
   }
 
   /** Makes a change, and tells the function if it ended a hang or a pause worth remembering. */
-  #noting(job: OwnerEntry, activity: JobActivity, now: number, change: () => void): void {
+  #update(job: OwnerEntry, activity: JobActivity, now: number, change: () => void): void {
     const { longestPause, activeAt } = activity;
     change();
     const resumed = activity.activeAt !== activeAt && this.#isReported(job.uid);
     if (resumed || (activity.longestPause > longestPause && this.#pauseMatters(job, activity)))
-      this.#tell(job, `resumed ${now}`, now);
+      this.#requestCheck(job, `resumed ${now}`, now);
   }
 
-  #logsDueAt(job: OwnerEntry, activity: JobActivity, spell: Spell): number {
-    const { since, logs, hangs } = spell;
+  #logsDueAt(job: OwnerEntry, activity: JobActivity, idle: IdlePeriod): number {
+    const { since, logs, hangs } = idle;
     const { reportAfter } = hangResponse(settingsOf(job));
     if (!logs) return since + reportAfter / 3;
     if (!hangs) return since + reportAfter;
     // The longer a job has been silent, the less it matters when exactly it speaks again.
     const routine = logs.readAt + Math.max(reportAfter / 3, (logs.readAt - since) / 10);
-    return Math.min(routine, this.#nearlyDueAt(job, activity, spell));
+    return Math.min(routine, this.#nearlyDueAt(job, activity, idle));
   }
 
-  #nearlyDueAt(job: OwnerEntry, activity: JobActivity, spell: Spell): number {
+  #nearlyDueAt(job: OwnerEntry, activity: JobActivity, idle: IdlePeriod): number {
     const settings = settingsOf(job);
-    const dueAt = this.#checks.all.get(job.uid)?.plannedAt;
+    const dueAt = this.#incidents.get(job.uid)?.plannedAt;
     // The incident knows of holds, pauses and earlier exporters. Without a plan there, nothing will be done.
-    if (hangResponse(settings).action === "report" || spell.together || dueAt === undefined)
+    if (hangResponse(settings).action === "report" || idle.together || dueAt === undefined)
       return Number.POSITIVE_INFINITY;
     return (
-      Math.max(dueAt, spell.watchedSince + hangLimit(settings, activity, activity.longestPause).limit) - this.pace.every
+      Math.max(dueAt, idle.watchedSince + hangLimit(settings, activity, activity.longestPause).limit) - this.pace.every
     );
   }
 
-  #isNearlyDue(job: OwnerEntry, activity: JobActivity, spell: Spell, now: number): boolean {
-    return this.#nearlyDueAt(job, activity, spell) <= now;
+  #isNearlyDue(job: OwnerEntry, activity: JobActivity, idle: IdlePeriod, now: number): boolean {
+    return this.#nearlyDueAt(job, activity, idle) <= now;
   }
 
   #pauseMatters(job: OwnerEntry, { longestPause }: JobActivity): boolean {
@@ -232,16 +235,16 @@ export class Hangs {
   }
 
   #isReported(jobUid: string): boolean {
-    return this.#checks.isOpen(jobUid) && this.#checks.all.get(jobUid)?.cause === "Hang";
+    return this.#incidents.isOpen(jobUid) && this.#incidents.get(jobUid)?.cause === "Hang";
   }
 
-  #tell(job: OwnerEntry, fact: string, now: number): void {
+  #requestCheck(job: OwnerEntry, fact: string, now: number): void {
     this.#messages.jobChanged(job, fact, now);
   }
 }
 
-/** Ranks are rightly quiet while a peer starts, and problem that Kubernetes shows has a better name than a hang. */
-const shouldBeAtWork = (job: OwnerEntry) =>
+/** Ranks are rightly quiet while a peer starts, and a problem that Kubernetes shows is a better explanation than a hang. */
+const shouldBeWorking = (job: OwnerEntry) =>
   job.state === "active" &&
   ![job.annotation("mode"), job.settings.mode, job.settings.maxMode].includes("off") &&
   !job.expects.waitsFor &&

@@ -2,22 +2,22 @@ import type { Output, Quiet } from "../../../events/signals.ts";
 import type { RunningPod } from "../../../shared/classifier/hangs/work.ts";
 import { MINUTE } from "../../../shared/runtime/duration.ts";
 
-/** One spell in which a job has shown no sign of work. */
-export interface Spell extends Pick<Quiet, "lacks" | "oddPod" | "together"> {
-  /** Since when its metrics have been idle, whatever its logs did. */
+/** A period in which a job has shown no sign of work. */
+export interface IdlePeriod extends Pick<Quiet, "lacks" | "oddPod" | "together"> {
+  /** Since when the metrics have been idle, whatever the logs did. */
   idleSince: number;
-  /** The last sign of work in either. */
+  /** The last sign of work in metrics or logs. */
   since: number;
-  /** The end of the last gap in its metrics, or of the last crowd that it was part of. */
+  /** The end of the last gap in the metrics, or of the job's time in a quiet group. The grace counts from here. */
   watchedSince: number;
   sampledAt: number;
   logs?: { readAt: number; lastLines: Output["lastLines"] };
-  /** Two reads have found its logs unchanged, and it has been quiet for long enough to be reported. */
+  /** Two reads have found the logs unchanged, and the job has been quiet for long enough to be reported. */
   hangs: boolean;
 }
 
 /** Jobs that fell quiet at about the same time. One that fails or is deleted has not resumed. */
-export interface Crowd {
+export interface QuietGroup {
   size: number;
   resumed: number;
 }
@@ -26,14 +26,14 @@ export interface Crowd {
 export class JobActivity {
   /** By UID. */
   readonly pods = new Map<string, RunningPod>();
-  spell: Spell | undefined;
-  /** It outlasts a spell that ends in a restart. */
-  crowd: Crowd | undefined;
+  idle: IdlePeriod | undefined;
+  /** The job stays in its group when its pods restart. */
+  group: QuietGroup | undefined;
   hasWorked = false;
   longestPause = 0;
   /** The last sign of life. Undefined if there has been none since this exporter started. */
   activeAt: number | undefined;
-  /** No spell begins before this: when its pods last changed, or it reported progress. */
+  /** When the job's pods last changed or it reported progress. No idle period begins before this. */
   #movedAt: number;
   #workingSince: number | undefined;
 
@@ -41,19 +41,17 @@ export class JobActivity {
     this.#movedAt = now;
   }
 
-  /** It idles and logs, as it always has. So it did not fall quiet, whatever other jobs did when it began. */
+  /** The job has always had idle metrics and an active log. So it did not fall quiet, whatever other jobs did. */
   get onlyEverLogged(): boolean {
-    const { spell } = this;
-    return (
-      !this.hasWorked && spell?.logs !== undefined && spell.since - spell.idleSince > spell.logs.readAt - spell.since
-    );
+    const { idle } = this;
+    return !this.hasWorked && idle?.logs !== undefined && idle.since - idle.idleSince > idle.logs.readAt - idle.since;
   }
 
   /** A new pod or run may have to index and compile all over again. A pause that ends in a restart was not survived. */
-  podsChanged(oneBegan: boolean, now: number): void {
-    this.spell = undefined;
+  podsChanged(podStarted: boolean, now: number): void {
+    this.idle = undefined;
     this.#movedAt = now;
-    if (!oneBegan) return;
+    if (!podStarted) return;
     this.hasWorked = false;
     this.#workingSince = undefined;
   }
@@ -83,7 +81,7 @@ export class JobActivity {
     // The work may have gone on until the window's first scrape, and there are some three in a window.
     const watchedSince = now - (2 * window) / 3;
     this.#workingSince = undefined;
-    const spell = this.spell ?? {
+    const idle = this.idle ?? {
       ...seen,
       idleSince: from,
       since: from,
@@ -91,15 +89,15 @@ export class JobActivity {
       sampledAt: now,
       hangs: false,
     };
-    if (now - spell.sampledAt > longestGap) spell.watchedSince = watchedSince;
-    this.spell = Object.assign(spell, seen, { sampledAt: now });
+    if (now - idle.sampledAt > longestGap) idle.watchedSince = watchedSince;
+    this.idle = Object.assign(idle, seen, { sampledAt: now });
   }
 
-  /** A node's clock is trusted only where two reads bear it out. Returns false if a container is missing. */
+  /** A node's clock is trusted only where two reads confirm it. Returns false if a container is missing. */
   logsRead({ lastLines }: Output, now: number): boolean {
-    const { spell } = this;
-    if (!spell) return false;
-    const { logs } = spell;
+    const { idle } = this;
+    if (!idle) return false;
+    const { logs } = idle;
     let wroteAt = 0;
     for (const { name, containers, clockLag } of this.pods.values()) {
       for (const key of containers.map((container) => `${name}/${container}`)) {
@@ -110,32 +108,32 @@ export class JobActivity {
         else if (stamp !== logs.lastLines[key]) wroteAt = Math.max(wroteAt, time >= logs.readAt ? time : now);
       }
     }
-    spell.logs = { readAt: now, lastLines };
-    if (wroteAt <= spell.since) return true;
+    idle.logs = { readAt: now, lastLines };
+    if (wroteAt <= idle.since) return true;
     // Only the last line's time is known, so the pause is sure to have lasted only until the read before.
-    if (logs) this.#notePause(spell, logs.readAt);
+    if (logs) this.#notePause(idle, logs.readAt);
     if (logs) this.activeAt = now;
-    Object.assign(spell, { since: wroteAt, watchedSince: Math.max(spell.watchedSince, wroteAt), hangs: false });
+    Object.assign(idle, { since: wroteAt, watchedSince: Math.max(idle.watchedSince, wroteAt), hangs: false });
     return true;
   }
 
-  /** It has shown that nothing which it shares with the others keeps it from going on. */
-  leaveCrowd(): void {
-    if (this.crowd) this.crowd.resumed++;
-    this.crowd = undefined;
-    if (this.spell) this.spell.together = undefined;
+  /** The job has shown that no shared fault stops it. */
+  leaveGroup(): void {
+    if (this.group) this.group.resumed++;
+    this.group = undefined;
+    if (this.idle) this.idle.together = undefined;
   }
 
   #resume(now: number): void {
-    const { spell } = this;
-    this.leaveCrowd();
+    const { idle } = this;
+    this.leaveGroup();
     // A gap in the metrics may have hidden the real end of the pause.
-    if (spell) this.#notePause(spell, Math.min(now, spell.sampledAt + MINUTE));
-    this.spell = undefined;
+    if (idle) this.#notePause(idle, Math.min(now, idle.sampledAt + MINUTE));
+    this.idle = undefined;
     this.activeAt = now;
   }
 
-  #notePause({ since }: Spell, until: number): void {
+  #notePause({ since }: IdlePeriod, until: number): void {
     this.longestPause = Math.max(this.longestPause, until - since);
   }
 }

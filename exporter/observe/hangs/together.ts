@@ -1,5 +1,5 @@
 import type { Policy } from "../../../shared/policy/schema.ts";
-import type { Crowd, JobActivity } from "./job-activity.ts";
+import type { JobActivity, QuietGroup } from "./job-activity.ts";
 
 /** In a large cluster, a few jobs begin a long quiet phase in any ten minutes. */
 const USUAL_SHARE = 0.02;
@@ -7,10 +7,10 @@ const USUAL_SHARE = 0.02;
 const FEW = { jobs: 3, share: 0.75 };
 
 /**
- * Marks the spells that began with many others, until few of those are quiet and most have resumed. Each then starts its
+ * Marks the idle periods that began with many others, until few of those are quiet and most have resumed. Each then starts its
  * grace again.
  */
-export function markCrowds(
+export function markQuietGroups(
   quiet: JobActivity[],
   running: number,
   { jobs, window }: Policy["outage"],
@@ -18,24 +18,24 @@ export function markCrowds(
 ): void {
   const many = Math.min(Math.max(jobs, USUAL_SHARE * running), Math.max(FEW.jobs, FEW.share * running));
   const members = quiet
-    .flatMap((activity) => (activity.spell ? { activity, spell: activity.spell } : []))
-    .sort((a, b) => a.spell.idleSince - b.spell.idleSince);
-  const starts = members.map(({ spell }) => spell.idleSince);
+    .flatMap((activity) => (activity.idle ? { activity, idle: activity.idle } : []))
+    .sort((a, b) => a.idle.idleSince - b.idle.idleSince);
+  const starts = members.map(({ idle }) => idle.idleSince);
   let [first, end] = [0, 0];
-  let latest: { crowd: Crowd; at: number } | undefined;
-  for (const { activity, spell } of members) {
-    while ((starts[first] ?? 0) < spell.idleSince - window) first++;
-    while ((starts[end] ?? Number.POSITIVE_INFINITY) <= spell.idleSince + window) end++;
+  let latest: { group: QuietGroup; at: number } | undefined;
+  for (const { activity, idle } of members) {
+    while ((starts[first] ?? 0) < idle.idleSince - window) first++;
+    while ((starts[end] ?? Number.POSITIVE_INFINITY) <= idle.idleSince + window) end++;
     const isOneOfMany = end - first >= many;
-    if (isOneOfMany && !activity.crowd) {
-      activity.crowd = latest && spell.idleSince - latest.at <= window ? latest.crowd : { size: 0, resumed: 0 };
-      activity.crowd.size++;
+    if (isOneOfMany && !activity.group) {
+      activity.group = latest && idle.idleSince - latest.at <= window ? latest.group : { size: 0, resumed: 0 };
+      activity.group.size++;
     }
-    const { crowd } = activity;
-    if (crowd) latest = { crowd, at: spell.idleSince };
+    const { group } = activity;
+    if (group) latest = { group, at: idle.idleSince };
     // Jobs that merely saved their checkpoints at the same moment are at work again before anybody is reported.
-    if (spell.together && spell.hangs) spell.watchedSince = now;
-    const goesOn = crowd !== undefined && 2 * crowd.resumed <= crowd.size;
-    spell.together = isOneOfMany || goesOn ? Math.max(end - first, crowd?.size ?? 0) : undefined;
+    if (idle.together && idle.hangs) idle.watchedSince = now;
+    const groupIsQuiet = group !== undefined && 2 * group.resumed <= group.size;
+    idle.together = isOneOfMany || groupIsQuiet ? Math.max(end - first, group?.size ?? 0) : undefined;
   }
 }

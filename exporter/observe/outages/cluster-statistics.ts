@@ -5,16 +5,21 @@ import type { Timeline } from "../../../shared/classifier/outages/evidence.ts";
 import { contrastOf, HISTORY } from "../../../shared/classifier/outages/evidence.ts";
 import type { SharedProblem } from "../../../shared/incident/related.ts";
 import { scopeLabel } from "../../../shared/incident/related.ts";
+import { isOpen } from "../../../shared/incident/schema.ts";
 import type { Policy } from "../../../shared/policy/schema.ts";
 import { digest } from "../../../shared/runtime/digest.ts";
 import { HOUR, MINUTE } from "../../../shared/runtime/duration.ts";
+import type { WatchedIncident } from "../../watch/incidents.ts";
 import type { Attempt } from "../nodes/node-history.ts";
 import { Tally } from "./tally.ts";
 
 const MAX_IMAGES = 100_000;
 const NOTHING: Timeline = new Tally();
 
-/** What fails and what succeeds across the cluster: the contrast that tells an outage from everyday mistakes. */
+/**
+ * Counts what fails and what starts across the cluster, to tell an outage from everyday mistakes. A restart loses the
+ * times of starts whose pods have been deleted, and the failures whose incidents have been.
+ */
 export class ClusterStatistics {
   /** By cause and scope. */
   readonly #failures = new Map<string, Tally>();
@@ -56,17 +61,19 @@ export class ClusterStatistics {
     this.#starts.remove(jobUid);
   }
 
-  failed(problem: SharedProblem): void {
+  incidentChanged(before: WatchedIncident | undefined, after: WatchedIncident | undefined): void {
+    if (after?.problem) this.#failed(after.problem);
+    // Take back the failure of a job that recovers, so that an outage which has ended leaves only everyday mistakes.
+    else if (before?.problem && isOpen(before.state) && after?.state !== "Failed")
+      this.#failures.get(kindOf(before.problem))?.remove(this.#keyOf(before.problem));
+  }
+
+  #failed(problem: SharedProblem): void {
     tallyIn(this.#failures, kindOf(problem)).add(this.#keyOf(problem), problem.since);
     if (this.#imagesPulled.has(problem.subject))
       tallyIn(this.#relapses, problem.scope).add(this.#keyOf(problem), problem.since);
     this.#watchedSince = Math.min(this.#watchedSince, problem.since);
     this.#tidy(problem.since);
-  }
-
-  /** What an outage leaves behind when it ends is the everyday mistakes that were made during it. */
-  recovered(problem: SharedProblem): void {
-    this.#failures.get(kindOf(problem))?.remove(this.#keyOf(problem));
   }
 
   contrastFor(problem: SharedProblem, now: number): Contrast | undefined {

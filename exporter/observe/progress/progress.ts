@@ -1,17 +1,18 @@
+import QuickLRU from "quick-lru";
 import type { PodStage } from "../../../shared/classifier/stall.ts";
 import { endsJob, expectationOf, stageOf } from "../../../shared/classifier/stall.ts";
 import { isQueuedByKueue } from "../../../shared/classifier/tracks.ts";
 import type { Expectation, Job } from "../../../shared/kinds/job.ts";
 import type { Pod } from "../../../shared/kubernetes/objects/pod.ts";
 import { restartsOf } from "../../../shared/kubernetes/objects/pod-facts.ts";
-import type { Checks } from "../../schedule/checks.ts";
 import type { Messages } from "../../schedule/messages.ts";
+import type { Incidents } from "../../watch/incidents.ts";
 import { type OwnerEntry, startingIn } from "../../watch/owner-index.ts";
 import type { Hangs } from "../hangs/hangs.ts";
-import { Loops, roundOf } from "./restart-loops.ts";
+import { failedAttemptOf, RestartLoops } from "./restart-loops.ts";
 import { Stalls } from "./stalls.ts";
 
-/** What is kept of a pod for the sake of its job's progress. */
+/** What is kept of a pod to count its job's progress. */
 export interface CountedPod {
   uid: string;
   owner: OwnerEntry;
@@ -19,29 +20,26 @@ export interface CountedPod {
   restarts: number;
 }
 
-const MAX_EXPECTATIONS = 10_000;
-
-/** Keeps each job's counts, and so knows which jobs stand still and which go round. It costs no request. */
+/** Counts each job's pods by stage, to find stalls and restart loops. After a restart the list of pods restores the counts. */
 export class Progress {
   readonly #stalls: Stalls;
-  readonly #loops: Loops;
+  readonly #loops: RestartLoops;
   /** Most jobs expect the same, and share one object. */
-  readonly #expectations = new Map<string, Expectation>();
-  /** What jobs last said of their own progress. */
+  readonly #expectations = new QuickLRU<string, Expectation>({ maxSize: 5000 });
+  /** The progress that each job last reported in its status. */
   readonly #reported = new WeakMap<OwnerEntry, string | undefined>();
   readonly #hangs: Hangs | undefined;
 
-  constructor(messages: Messages, checks: Checks, hangs: Hangs | undefined) {
+  constructor(messages: Messages, incidents: Incidents, hangs: Hangs | undefined) {
     this.#hangs = hangs;
-    this.#stalls = new Stalls(messages, checks);
-    this.#loops = new Loops(messages);
+    this.#stalls = new Stalls(messages, incidents);
+    this.#loops = new RestartLoops(messages);
   }
 
   /** `before` is the entry's state before this change. */
   jobChanged(entry: OwnerEntry, job: Job, before: OwnerEntry["state"], now: number): void {
     const expects = expectationOf(job);
     const key = JSON.stringify(expects);
-    if (this.#expectations.size >= MAX_EXPECTATIONS) this.#expectations.clear();
     entry.expects = this.#expectations.get(key) ?? expects;
     this.#expectations.set(key, entry.expects);
     if (job.progress !== this.#reported.get(entry)) {
@@ -56,7 +54,7 @@ export class Progress {
     if (before === "active" && entry.state === "suspended" && !entry.between && entry.root === entry) {
       if (startingIn(entry) === 0) this.#loops.end(entry);
       else if (isQueuedByKueue([job]))
-        this.#loops.round(
+        this.#loops.attemptFailed(
           entry,
           { replica: "", what: "was admitted and taken back before its pods had started", ranMs: 0 },
           now,
@@ -71,7 +69,7 @@ export class Progress {
     if (entry.outer?.hasChild) this.#stalls.update(entry.outer, false, now);
   }
 
-  /** Without `pod`, it has gone. `failed` is true the first time that it is seen to have failed. */
+  /** `pod` is undefined for a deleted pod. `failed` is true the first time that the pod is seen to have failed. */
   podChanged(counted: CountedPod, pod: Pod | undefined, failed: boolean, now: number): void {
     const { owner, stage: before } = counted;
     const { root } = owner;
@@ -80,8 +78,8 @@ export class Progress {
     const restarts = pod ? restartsOf(pod) : 0;
     // The first sight of a pod says nothing of when its restarts were.
     const restarted = before !== undefined && restarts > counted.restarts;
-    const round = pod && (failed || restarted) && roundOf(root, pod, restarted);
-    if (round) this.#loops.round(root, round, now);
+    const attempt = pod && (failed || restarted) && failedAttemptOf(root, pod, restarted);
+    if (attempt) this.#loops.attemptFailed(root, attempt, now);
     counted.restarts = restarts;
     if (stage === before) return;
 

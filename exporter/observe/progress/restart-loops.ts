@@ -9,8 +9,8 @@ import { DelayQueue } from "../../schedule/delay-queue.ts";
 import type { Messages } from "../../schedule/messages.ts";
 import type { OwnerEntry } from "../../watch/owner-index.ts";
 
-/** One attempt that came to nothing. */
-export interface Round {
+/** A run of a pod, or an admission of a job, that failed. */
+export interface FailedAttempt {
   /** Empty for an admission of the whole job. */
   replica: string;
   what: string;
@@ -18,24 +18,27 @@ export interface Round {
   pod?: Loop["pod"];
 }
 
-interface Streak extends Round {
+interface RestartLoop extends FailedAttempt {
   since: number;
   lastAt: number;
-  /** When it was last told. A round may take only seconds. */
+  /** When the loop was last reported. An attempt may take only seconds. */
   sentAt: number;
-  rounds: number;
+  attempts: number;
   until: number;
 }
 
-const LEAST_ROUNDS = 3;
+const MIN_ATTEMPTS = 3;
 /** Longer than the usual time-outs of a rendezvous or a collective. A longer run is work, however regular its end. */
-const LONGEST_ROUND = 70 * MINUTE;
+const LONGEST_ATTEMPT = 70 * MINUTE;
 /** Kueue waits up to an hour before it admits a job again, and then half an hour for its pods. */
 const LONGEST_REQUEUE = 2 * HOUR;
 
-/** Follows each job that keeps coming to the same end, and asks for a check once that has lasted. */
-export class Loops {
-  readonly #streaks = new Map<OwnerEntry, Streak>();
+/**
+ * Finds jobs that fail in the same way again and again, and asks for a check once that has lasted. A restart loses the
+ * attempts counted so far, which delays the report.
+ */
+export class RestartLoops {
+  readonly #loops = new Map<OwnerEntry, RestartLoop>();
   readonly #delayed = new DelayQueue<OwnerEntry>();
   readonly #messages: Messages;
 
@@ -43,46 +46,46 @@ export class Loops {
     this.#messages = messages;
   }
 
-  round(job: OwnerEntry, round: Round, now: number): void {
-    const known = this.#streaks.get(job);
+  attemptFailed(job: OwnerEntry, attempt: FailedAttempt, now: number): void {
+    const known = this.#loops.get(job);
     const open = known && now < known.until ? known : undefined;
-    // After a restart of the whole job another pod may be the first to fail. One that ran beside it is no new round.
-    const isAnother = open !== undefined && open.replica !== round.replica;
-    const pause = now - round.ranMs - (open?.lastAt ?? 0);
-    if (isAnother && (pause <= 0 || !open.pod || !round.pod)) return;
+    // After a restart of the whole job another pod may be the first to fail. One that ran beside it is no new attempt.
+    const isAnother = open !== undefined && open.replica !== attempt.replica;
+    const pause = now - attempt.ranMs - (open?.lastAt ?? 0);
+    if (isAnother && (pause <= 0 || !open.pod || !attempt.pod)) return;
     const earlier = isAnother && pause > 2 * LONGEST_BACK_OFF ? undefined : open;
-    if (round.ranMs > LONGEST_ROUND) {
+    if (attempt.ranMs > LONGEST_ATTEMPT) {
       this.end(job);
       return;
     }
-    // A crash that is the program's own luck comes at any time. A time-out or a probe comes like clockwork.
-    const areShort = Math.max(round.ranMs, earlier?.ranMs ?? 0) < job.settings.crashLoop.stableAfter;
-    const goesOn = earlier && (areShort || Math.abs(round.ranMs - earlier.ranMs) <= earlier.ranMs / 10 + 10 * SECOND);
-    const until = now + (round.pod ? 1.5 * round.ranMs + 2 * LONGEST_BACK_OFF : LONGEST_REQUEUE);
-    // The round after a long run may be the first of any length.
-    const patience = goesOn ? until : Math.max(until, now + LONGEST_ROUND);
-    const since = goesOn ? earlier.since : now - round.ranMs;
-    const sentAt = goesOn ? earlier.sentAt : 0;
-    this.#streaks.set(job, {
-      ...round,
+    // An ordinary crash comes at any time. A time-out or a probe ends every run after the same time.
+    const areShort = Math.max(attempt.ranMs, earlier?.ranMs ?? 0) < job.settings.crashLoop.stableAfter;
+    const continues =
+      earlier && (areShort || Math.abs(attempt.ranMs - earlier.ranMs) <= earlier.ranMs / 10 + 10 * SECOND);
+    const until = now + (attempt.pod ? 1.5 * attempt.ranMs + 2 * LONGEST_BACK_OFF : LONGEST_REQUEUE);
+    // The attempt after a long run may be the first of any length.
+    const expiresAt = continues ? until : Math.max(until, now + LONGEST_ATTEMPT);
+    const since = continues ? earlier.since : now - attempt.ranMs;
+    const sentAt = continues ? earlier.sentAt : 0;
+    this.#loops.set(job, {
+      ...attempt,
       since,
       lastAt: now,
       sentAt,
-      rounds: goesOn ? earlier.rounds + 1 : 1,
-      until: patience,
+      attempts: continues ? earlier.attempts + 1 : 1,
+      until: expiresAt,
     });
     this.#delayed.set(job, Math.max(now + SECOND, sentAt + LONGEST_BACK_OFF));
   }
 
-  /** A job that goes round through its queue can only be reported while it is admitted. */
+  /** A job that its queue keeps evicting can be reported only while it is admitted. */
   admitted(job: OwnerEntry, now: number): void {
-    if (this.#streaks.has(job)) this.#delayed.set(job, now + MINUTE);
+    if (this.#loops.has(job)) this.#delayed.set(job, now + MINUTE);
   }
 
-  /** Something has completed, or the job is over. With `replica`, only a streak of that one ends. */
-  end(job: OwnerEntry, replica?: string): void {
-    if (replica !== undefined && this.#streaks.get(job)?.replica !== replica) return;
-    this.#streaks.delete(job);
+  /** Something has completed, or the job is over. */
+  end(job: OwnerEntry): void {
+    this.#loops.delete(job);
     this.#delayed.cancel(job);
   }
 
@@ -92,31 +95,31 @@ export class Loops {
 
   fire(now: number): void {
     for (const job of this.#delayed.takeDue(now)) {
-      const streak = this.#streaks.get(job);
-      if (!streak) continue;
-      const { since, lastAt, rounds, until, ranMs, what, pod } = streak;
+      const current = this.#loops.get(job);
+      if (!current) continue;
+      const { since, lastAt, attempts, until, ranMs, what, pod } = current;
       const dueAt = since + job.settings.respondTo("NoProgress").reportAfter;
-      if (now >= until) this.#streaks.delete(job);
+      if (now >= until) this.#loops.delete(job);
       else this.#delayed.set(job, now < dueAt ? Math.min(dueAt, until) : until);
-      if (now < dueAt || now >= until || rounds < LEAST_ROUNDS || !job.isActive || job.annotation("mode") === "off")
+      if (now < dueAt || now >= until || attempts < MIN_ATTEMPTS || !job.isActive || job.annotation("mode") === "off")
         continue;
-      streak.sentAt = now;
+      current.sentAt = now;
       const loop = {
         since: isoOf(since),
         lastAt: isoOf(lastAt),
-        rounds,
+        rounds: attempts,
         until: isoOf(until),
         ranSeconds: ranMs / SECOND,
         what,
         pod,
       };
-      this.#messages.podChanged(job, `loop ${since} ${rounds}`, now, { loop });
+      this.#messages.podChanged(job, `loop ${since} ${attempts}`, now, { loop });
     }
   }
 }
 
-/** The round that a pod's change has ended, if any. Preemption and eviction by others are nobody's loop. */
-export function roundOf(job: OwnerEntry, pod: Pod, restarted: boolean): Round | undefined {
+/** The attempt that a pod's change has ended, if any. Preemption and eviction by others do not count. */
+export function failedAttemptOf(job: OwnerEntry, pod: Pod, restarted: boolean): FailedAttempt | undefined {
   const failed = restarted ? pod.containers.find(({ role, last }) => role === "main" && last) : undefined;
   const run = failed?.last ?? failedContainer(pod)?.run;
   const byKubelet = /^(Evicted|UnexpectedAdmissionError|NodeAffinity|ProviderFailed|OutOf.+)$/.test(pod.reason);

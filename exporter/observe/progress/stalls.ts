@@ -3,9 +3,10 @@ import type { Stall } from "../../../shared/classifier/stall.ts";
 import { stallOf } from "../../../shared/classifier/stall.ts";
 import { DAY, MINUTE, SECOND } from "../../../shared/runtime/duration.ts";
 import { isoOf } from "../../../shared/runtime/instant.ts";
-import { type Checks, RESEND_AFTER } from "../../schedule/checks.ts";
+import { RESEND_AFTER } from "../../schedule/checks.ts";
 import { DelayQueue } from "../../schedule/delay-queue.ts";
 import type { Messages } from "../../schedule/messages.ts";
+import type { Incidents } from "../../watch/incidents.ts";
 import type { OwnerEntry } from "../../watch/owner-index.ts";
 
 interface Stalled {
@@ -13,16 +14,16 @@ interface Stalled {
   since: number;
 }
 
-/** Times the jobs that are not moving, and asks for a check only of those that stay so. */
+/** Times stalled jobs, and asks for a check of those that stay stalled. A restart starts the timers again, which delays the report. */
 export class Stalls {
   readonly #stalled = new Map<OwnerEntry, Stalled>();
   readonly #delayed = new DelayQueue<OwnerEntry>();
   readonly #messages: Messages;
-  readonly #checks: Checks;
+  readonly #incidents: Incidents;
 
-  constructor(messages: Messages, checks: Checks) {
+  constructor(messages: Messages, incidents: Incidents) {
     this.#messages = messages;
-    this.#checks = checks;
+    this.#incidents = incidents;
   }
 
   /** Call it whenever a job's counts change. `moved` is for a pod that has started or succeeded. */
@@ -30,7 +31,8 @@ export class Stalls {
     const stall = job.kind.level === "job" ? stallOf(job) : undefined;
     const earlier = this.#stalled.get(job);
     if (earlier && stall?.cause === earlier.cause && !moved) return;
-    if (earlier && this.#checks.isOpen(job.uid)) this.#messages.podChanged(job, `moved ${earlier.since}`, now + SECOND);
+    if (earlier && this.#incidents.isOpen(job.uid))
+      this.#messages.podChanged(job, `moved ${earlier.since}`, now + SECOND);
     if (!stall) {
       this.#stalled.delete(job);
       this.#delayed.cancel(job);
@@ -47,13 +49,13 @@ export class Stalls {
   fire(now: number): void {
     for (const job of this.#delayed.takeDue(now)) {
       const stalled = this.#stalled.get(job);
-      // It may have become another job's part since.
+      // The job may have become another job's part since.
       if (!stalled || job.root !== job) continue;
-      const isKnown = this.#checks.all.get(job.uid)?.cause === stalled.cause && this.#checks.isOpen(job.uid);
+      const isKnown = this.#incidents.get(job.uid)?.cause === stalled.cause && this.#incidents.isOpen(job.uid);
       if (!isKnown && job.annotation("mode") !== "off") {
         this.#messages.jobChanged(job, `stalled ${stalled.since}`, now, { stalledSince: isoOf(stalled.since) });
       }
-      // A message may be lost. The longer a job has been so, the less a reminder matters.
+      // A message may be lost. The longer a job has been stalled, the less a reminder matters.
       this.#delayed.set(job, now + Math.min(DAY, Math.max(RESEND_AFTER, now - stalled.since - 28 * MINUTE)));
     }
   }

@@ -1,4 +1,4 @@
-import type { Activity, Quiet } from "../../../events/signals.ts";
+import type { Quiet } from "../../../events/signals.ts";
 import { stampOf } from "../../kubernetes/objects/meta.ts";
 import { isLive } from "../../kubernetes/objects/pod-facts.ts";
 import type { Facts } from "../facts.ts";
@@ -37,9 +37,4 @@ function isAbout(quiet: Quiet, { pods, settings }: Facts): boolean {
   return running.every((pod) => pod !== undefined) && digestOfPods(running) === quiet.pods;
 }
 
-/** The later of two accounts of a job. The longest pause outlives the exporter that saw it. */
-export function mergeActivity(known: Activity | undefined, said: Activity | undefined): Activity | undefined {
-  if (!known || !said) return known ?? said;
-  const longestPauseSeconds = Math.max(said.longestPauseSeconds, known.longestPauseSeconds);
-  return { ...(known.at > said.at ? known : said), longestPauseSeconds };
-}
+export { mergeActivity } from "../../../events/signals.ts";

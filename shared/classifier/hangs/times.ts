@@ -38,13 +38,13 @@ export function hangLimit(
 }
 
 export interface Pace {
-  /** Between two rounds of queries. */
+  /** The time between two polls. */
   every: number;
-  /** How far back each looks. The windows overlap, so one failed round leaves no gap. */
+  /** How far back a poll looks. The windows overlap, so one failed poll leaves no gap. */
   window: number;
 }
 
-/** It follows the shortest time anywhere in the policy. */
+/** The pace follows the shortest hang time anywhere in the policy. */
 export function paceOf(policy: Policy): Pace {
   const times = [policy, ...policy.overrides]
     .flatMap(({ causes, classes }) => [causes?.Hang, classes?.stalled])

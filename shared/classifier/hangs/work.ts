@@ -9,9 +9,9 @@ export interface RunningPod {
   /** Changes when any of its containers starts again or ends. */
   run: string;
   gpus: number;
-  /** Those that run, but for sidecars, whose logs say nothing of the work. */
+  /** The running containers, except sidecars, whose logs say nothing about the work. */
   containers: string[];
-  /** How many run, with its sidecars. Each has a series. */
+  /** How many containers run, sidecars included. Each has a CPU series. */
   running: number;
   clockLag: number;
 }
@@ -44,7 +44,7 @@ export interface Measured {
 
 type Measure = "site" | "gpu" | "cpu";
 
-/** A rank that waits in a collective keeps its CPU busy, so that counts only where nothing better can. */
+/** A rank that waits in a collective keeps its CPU busy, so CPU use counts only where there is no better measure. */
 function measureOf({ pod, reading }: Measured): Measure {
   if (reading.siteSaysWorks !== undefined) return "site";
   return pod.gpus > 0 || reading.gpus !== undefined ? "gpu" : "cpu";

@@ -20,7 +20,7 @@ const WEBHOOK_OR_DRIVER = /\bwebhook "([^"\s]+)"|\b(?:driver name|external-attac
 
 /**
  * What a job's problem has in common with others: its `subject` is the image, object or node at fault, and its `scope`
- * the registry, webhook or volume driver behind that. Undefined for problem that no outage explains.
+ * the registry, webhook or volume driver behind that. Undefined for a problem that no outage explains.
  */
 export function failureKeyOf({
   symptom,

@@ -33,7 +33,7 @@ const LONGEST_DOUBT = 6;
 const longestWait = (window: number) => Math.min(0.8 * window, 8 * MINUTE);
 
 /**
- * Whether problem that began at `since` is the job's own, going by how its like fare. Undefined if it may be an outage,
+ * Whether a problem that began at `since` is the job's own, going by how similar jobs do. Undefined if it may be an outage,
  * for all that these counts can tell.
  */
 export function contrastOf(crowd: Crowd, since: number, window: number, now: number): Contrast["is"] | undefined {

@@ -11,7 +11,7 @@ import { readLastLines } from "../../../shared/signals/last-lines.ts";
 import type { Readings, SignalSource } from "../../../shared/signals/source.ts";
 import type { Hangs, LogsWanted } from "./hangs.ts";
 
-export interface RoundsOptions {
+export interface PollerOptions {
   cluster: ApiCluster;
   source: SignalSource;
   log: Log;
@@ -22,13 +22,13 @@ export interface RoundsOptions {
 }
 
 const JOBS_AT_ONCE = 4;
-/** A log that cannot be read is asked for again after this many rounds. */
-const RETRY_ROUNDS = 3;
+/** A log that cannot be read is asked for again after this many polls. */
+const RETRY_AFTER_POLLS = 3;
 
 type Step = "metrics" | "logs" | "Lease";
 
-/** Gives `Hangs` its signals on the real clock: the metrics of all pods, and then the logs of idle jobs. */
-export class Rounds {
+/** Polls on the real clock for `Hangs`: the metrics of all pods, and then the logs of idle jobs. */
+export class Poller {
   /** When the metrics were last read whole. */
   sampledAt: number | undefined;
   #readings: Readings = new Map();
@@ -37,9 +37,9 @@ export class Rounds {
   /** By the job's UID. */
   readonly #unread = new Map<string, { at: number; error: unknown }>();
   readonly #hangs: Hangs;
-  readonly #options: RoundsOptions;
+  readonly #options: PollerOptions;
 
-  constructor(hangs: Hangs, options: RoundsOptions) {
+  constructor(hangs: Hangs, options: PollerOptions) {
     this.#hangs = hangs;
     this.#options = options;
   }
@@ -47,12 +47,12 @@ export class Rounds {
   async run(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       const next = Date.now() + this.#hangs.pace.every;
-      await this.round(signal);
+      await this.poll(signal);
       await sleep(Math.max(SECOND, next - Date.now()), signal);
     }
   }
 
-  async round(signal: AbortSignal): Promise<void> {
+  async poll(signal: AbortSignal): Promise<void> {
     await this.#try("metrics", signal, () => this.#sample(signal));
     if (this.#failing.has("metrics")) this.#hangs.tidy(Date.now());
     await this.#try("logs", signal, () => this.#readLogs(signal));
@@ -62,7 +62,7 @@ export class Rounds {
   }
 
   async #sample(signal: AbortSignal): Promise<void> {
-    // What is known ends when the question is asked, however late the answer comes.
+    // Date the sample by the request, since the response may be slow.
     const askedAt = Date.now();
     const { window, readings } = await this.#options.source.read(this.#hangs.pace.window, signal);
     const ours = new Map(
@@ -86,11 +86,11 @@ export class Rounds {
     const { cluster, recorder } = this.#options;
     const now = Date.now();
     const { every, window } = this.#hangs.pace;
-    for (const [uid, { at }] of this.#unread) if (at + RETRY_ROUNDS * every <= now) this.#unread.delete(uid);
+    for (const [uid, { at }] of this.#unread) if (at + RETRY_AFTER_POLLS * every <= now) this.#unread.delete(uid);
     const wanted = this.#hangs.logsWanted(now, recorder?.logsEvery).filter(({ jobUid }) => !this.#unread.has(jobUid));
     const deadline = now + window / 2;
     const read = async ({ jobUid, namespace, pods }: LogsWanted) => {
-      // The rest are first in the next round.
+      // The rest are first in the next poll.
       if (Date.now() > deadline || signal.aborted) return;
       try {
         const output = { jobUid, lastLines: await readLastLines(cluster, namespace, pods, signal) };
@@ -113,7 +113,7 @@ export class Rounds {
       if (this.#failing.delete(step) && step === "metrics") log.info({}, "the metrics are back");
     } catch (error) {
       if (!this.#failing.has(step) && !signal.aborted)
-        log.warn({ reason: messageOf(error) }, `cannot use the ${step}, so no hang is acted on that depends on it`);
+        log.warn({ reason: messageOf(error) }, `cannot use the ${step}, so hangs that depend on it are not acted on`);
       this.#failing.add(step);
     }
   }

@@ -1,0 +1,94 @@
+import * as z from "zod";
+import { type JobRef, jobRefSchema } from "../../events/envelope.ts";
+import { type SharedProblem, sharedProblemOf } from "../../shared/incident/related.ts";
+import { isOpen } from "../../shared/incident/schema.ts";
+import { parseMeta } from "../../shared/kubernetes/objects/meta.ts";
+import { instant } from "../../shared/runtime/instant.ts";
+
+/** The exporter reads only these fields of an incident, so that it works with a function of a later release. */
+const incidentSchema = z.object({
+  spec: z.object({ job: jobRefSchema }),
+  status: z.object({
+    state: z.string(),
+    mode: z.string().catch(""),
+    checkedAt: instant,
+    nextCheckAt: instant,
+    plan: z.object({ at: instant.optional(), dueAt: instant.optional() }).optional(),
+    wouldHave: z.object({ cause: z.string() }).optional().catch(undefined),
+    effects: z.array(z.object({ rule: z.string(), until: instant.optional() })).catch([]),
+    restraints: z.object({ outageSince: instant.optional() }).catch({}),
+    finding: z
+      .object({
+        cause: z.string(),
+        class: z.string().catch(""),
+        gpus: z.number(),
+        pods: z.array(z.object({ node: z.string().optional() })).catch([]),
+      })
+      .optional(),
+  }),
+});
+
+/** What the exporter keeps of a JobIncident. */
+export interface WatchedIncident {
+  job: JobRef;
+  state: string;
+  nextCheckAt: number;
+  cause: string | undefined;
+  gpus: number;
+  /** The nodes of the affected pods. */
+  nodes: (string | undefined)[];
+  problem: SharedProblem | undefined;
+  /** When the action would be due if there were no budget. */
+  dueAt: number | undefined;
+  /** When the action is planned. In observe mode, set only until the action has been reported. */
+  plannedAt: number | undefined;
+  enforced: boolean;
+  inOutage: boolean;
+  /** One of `HOLDS`, or "budget". */
+  heldBy: string | undefined;
+  /** The job shows no error, and no action is planned. */
+  onlyWaits: boolean;
+  /** The job was last checked before this exporter started, and no message about it has been sent since. */
+  needsRecheck: boolean;
+  tick: number;
+}
+
+/** The rules that hold an action back for a reason outside the job's problem. */
+const HOLDS = ["paused", "noLease", "outage", "hold"];
+
+function holdOn({ plan, effects, checkedAt }: z.infer<typeof incidentSchema>["status"]): string | undefined {
+  if (!plan) return undefined;
+  const effect = effects.find(({ rule, until }) => HOLDS.includes(rule) && (until === undefined || until > checkedAt));
+  return effect?.rule ?? (plan.dueAt !== undefined && (plan.at ?? 0) > plan.dueAt ? "budget" : undefined);
+}
+
+/** The JobIncidents in the cluster, by the UID of the job. */
+export class Incidents extends Map<string, WatchedIncident> {
+  isOpen(jobUid: string): boolean {
+    return isOpen(this.get(jobUid)?.state ?? "");
+  }
+
+  /** Reads an incident without storing it. `startedAt` is when this exporter started. */
+  parse(object: unknown, tick: number, startedAt: number): WatchedIncident {
+    const { spec, status } = incidentSchema.parse(object);
+    const { state, mode, nextCheckAt, checkedAt, finding, plan, wouldHave, restraints } = status;
+    const open = isOpen(state);
+    return {
+      job: spec.job,
+      state,
+      nextCheckAt,
+      cause: finding?.cause,
+      gpus: finding?.gpus ?? 0,
+      nodes: open ? (finding?.pods.map(({ node }) => node) ?? []) : [],
+      problem: sharedProblemOf(parseMeta(object)),
+      dueAt: open ? plan?.dueAt : undefined,
+      plannedAt: open && (mode === "enforce" || wouldHave?.cause !== finding?.cause) ? plan?.at : undefined,
+      enforced: mode === "enforce",
+      inOutage: restraints.outageSince !== undefined,
+      heldBy: holdOn(status),
+      onlyWaits: open && !plan && finding?.class === "waiting",
+      needsRecheck: (this.get(spec.job.uid)?.needsRecheck ?? true) && open && checkedAt < startedAt,
+      tick,
+    };
+  }
+}
