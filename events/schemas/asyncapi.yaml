@@ -42,7 +42,7 @@ channels:
           $ref: ./dev.unstick.job.stuck.v1.json
       dev.unstick.job.failed.v1:
         name: dev.unstick.job.failed.v1
-        summary: A job failed, by unstick's hand or its own controller's.
+        summary: A job failed, whether unstick or the job's own controller failed it.
         headers:
           type: object
           required:
@@ -221,7 +221,7 @@ channels:
           $ref: ./dev.unstick.job.stuck.v1.json
       dev.unstick.job.failed.v1:
         name: dev.unstick.job.failed.v1
-        summary: A job failed, by unstick's hand or its own controller's.
+        summary: A job failed, whether unstick or the job's own controller failed it.
         headers:
           type: object
           required:

@@ -58,7 +58,7 @@ spec:
           type: object
           required:
             - spec
-          description: What unstick has seen of one troubled job, and what it has done about it.
+          description: What unstick has seen of one unhealthy job, and what it has done about it.
           properties:
             spec:
               type: object
@@ -79,11 +79,11 @@ spec:
                   description: The job's mode at the last check.
                 finding:
                   type: object
-                  description: "The foremost trouble: cause, message, hint, evidence, pods and GPUs."
+                  description: "The foremost problem: cause, message, hint, evidence, pods and GPUs."
                   x-kubernetes-preserve-unknown-fields: true
                 reported:
                   type: object
-                  description: What was last reported, while something lesser is the foremost trouble.
+                  description: What was last reported, while something lesser is the foremost problem.
                   x-kubernetes-preserve-unknown-fields: true
                 plan:
                   type: object
@@ -111,7 +111,7 @@ spec:
                   description: Why the job stopped being stuck.
                 firstSeenAt:
                   type: string
-                  description: When unstick first saw trouble.
+                  description: When unstick first saw problem.
                 checkedAt:
                   type: string
                   description: When unstick last looked.
@@ -120,10 +120,10 @@ spec:
                   description: When the exporter asks for the next look.
                 closedAt:
                   type: string
-                  description: When the trouble ended. Retention runs from here.
+                  description: When the problem ended. Retention runs from here.
                 gpuSeconds:
                   type: number
-                  description: GPU time that the job held while in trouble.
+                  description: GPU time that the job held while unhealthy.
                 history:
                   type: array
                   description: The first and the latest things that happened.
@@ -145,11 +145,11 @@ spec:
                   description: A hash of the registry, webhook or volume driver behind it.
                 run:
                   type: object
-                  description: "For a run of a CronJob, an AppWrapper or an engine: how many just before it had the same trouble."
+                  description: "For a run of a CronJob, an AppWrapper or an engine: how many just before it had the same problem."
                   x-kubernetes-preserve-unknown-fields: true
                 episode:
                   type: integer
-                  description: How many spells of trouble have ended. It keeps the ids of their events apart.
+                  description: How many spells of problem have ended. It keeps the ids of their events apart.
                 said:
                   type: array
                   description: What has been reported in this episode.
