@@ -32,7 +32,7 @@ export const unlessForbidden = <T>(read: Promise<T>): Promise<T | typeof FORBIDD
 export const unlessRefused = <T>(scan: Promise<T>): Promise<T | undefined> =>
   scan.catch((error) => (error instanceof UserError ? undefined : Promise.reject(error)));
 
-/** A list in a mistyped namespace is merely empty, which would pass for good news. */
+/** Listing a mistyped namespace returns nothing, which would look as if no job were stuck. */
 export async function readNamespace(cluster: ApiCluster, name: string): Promise<unknown> {
   const namespace = await unlessForbidden(cluster.get({ resource: NAMESPACES, name }));
   if (!namespace) throw new UserError(`There is no namespace "${name}"`, "Correct -n, or check the context.");

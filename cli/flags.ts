@@ -65,6 +65,6 @@ export function outputOption(...formats: string[]): Option {
 /** The command ran, and found something wrong. 1 is for a command that could not run. */
 export const EXIT_FOUND = 2;
 
-export const policyOption = () => new Option("--policy <file>", "a policy file; without one, the defaults hold");
+export const policyOption = () => new Option("--policy <file>", "a policy file; without one, the defaults apply");
 
 export const examples = (...lines: string[]) => `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}`;

@@ -20,9 +20,9 @@ export function withWatching(command: Command): Command {
   return command
     .option("--namespaces <names>", "watch only these, with commas between them", listArgument)
     .option("--shard <index/count>", "take only this share of the namespaces, as in 0/4", shardArgument)
-    .option("--metrics-by-namespace", "label the metrics of jobs unhealthy with their namespace")
+    .option("--metrics-by-namespace", "label the metrics of stuck jobs with their namespace")
     .addOption(
-      new Option("--watch-silence <duration>", "reconnect a watch that brings nothing for this long")
+      new Option("--watch-silence <duration>", "reconnect a watch that is silent for this long")
         .argParser(durationArgument)
         .default(2 * MINUTE, "2m"),
     );
@@ -36,15 +36,15 @@ export function withActing(command: Command): Command {
         listArgument,
       ),
     )
-    .option("--quarantine-nodes", "taint suspect nodes for a while, so that no new pod lands there; it takes --enforce")
+    .option("--quarantine-nodes", "taint suspect nodes for a while, so that no new pod lands there; needs --enforce")
     .option("--home-namespace <name>", "where the Lease with the pause and the action budget lives", "default")
-    .option("--concurrency <batches>", "how many batches of ten jobs to look at together", countArgument, 10);
+    .option("--concurrency <batches>", "how many batches of ten jobs to check at once", countArgument, 10);
 }
 
 function shardArgument(value: string): Shard {
   const [, index, count] = (/^(\d+)\/(\d+)$/.exec(value) ?? []).map(Number);
   if (index === undefined || !count || index >= count)
-    throw new InvalidArgumentError("Give index/count, from 0/4 to 3/4, say.");
+    throw new InvalidArgumentError("Give index/count, such as 0/4 to 3/4.");
   return { index, count };
 }
 

@@ -15,8 +15,8 @@ const SHORT_NAMES: Record<string, string[]> = {
 function kindWord({ apiVersion, kind }: Pick<JobRef, "apiVersion" | "kind">): string {
   const group = groupOf(apiVersion);
   if (group === "batch.volcano.sh") return "vcjob";
-  const isNamesake = !kindOf({ apiVersion, kind }) && KINDS.some(({ resource }) => resource.kind === kind);
-  return isNamesake ? `${kind.toLowerCase()}.${group}` : kind.toLowerCase();
+  const clashes = !kindOf({ apiVersion, kind }) && KINDS.some(({ resource }) => resource.kind === kind);
+  return clashes ? `${kind.toLowerCase()}.${group}` : kind.toLowerCase();
 }
 
 /** As kubectl takes it. */

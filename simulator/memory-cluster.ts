@@ -28,7 +28,7 @@ export class MemoryCluster implements Cluster {
       metadata: { ...object.metadata, managedFields: undefined, resourceVersion: `${++this.#version}` },
     };
     const former = this.table(resource).get(object.metadata.namespace, object.metadata.name);
-    // The name has passed to a new object, so the old one went unseen.
+    // A new object has the name, so the old one's deletion was missed.
     if (former && former.metadata.uid !== object.metadata.uid) this.remove(resource, former);
     this.#onChange(resource, stored, false);
     this.table(resource).set(stored);

@@ -11,7 +11,7 @@ type Batches = AsyncIterable<Notification[]> | Iterable<Notification[]>;
  * one's is returned.
  */
 export async function play(batches: Batches, ...runs: SimulationOptions[]): Promise<Simulation | undefined> {
-  /** The namespaces that each file has spoken of, until it says that it has stopped watching. */
+  /** The namespaces seen in each file whose watch has not ended. */
   const open = new Map<string, Set<unknown>>();
   const isWatched = ({ namespace }: JobRef) => [...open.values()].some((namespaces) => namespaces.has(namespace));
   let simulations: Simulation[] = [];
@@ -42,6 +42,6 @@ function apply(simulation: Simulation, { object, deleted, signal, source, line }
   } catch (error) {
     if (!(error instanceof z.ZodError)) throw error;
     const problem = `this ${object?.kind} is malformed: ${firstIssue(error)}`;
-    throw new InputError(problem, "Mend or remove the line.").in(source, line);
+    throw new InputError(problem, "Fix or remove the line.").in(source, line);
   }
 }

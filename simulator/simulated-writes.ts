@@ -10,13 +10,12 @@ import { stateOf } from "../shared/kinds/job-tree.ts";
 import { readNamespace, readOwnerChain, readSnapshot } from "../shared/kubernetes/api/read-snapshot.ts";
 import { effectivePolicy } from "../shared/policy/effective.ts";
 
-/** A problem that a pod has by itself, whatever becomes of its peers. */
-const A_PODS_OWN: CauseClass[] = ["node", "invalid", "missing", "transient"];
+/** Problems of a single pod, which do not depend on its peers. */
+const SINGLE_POD_CLASSES: CauseClass[] = ["node", "invalid", "missing", "transient"];
 
 /**
- * Whether a check of this job would judge the recording's silence about one of our writes. No recorded controller makes
- * a successor for a pod that only the replay deleted, or notices a child that only the replay failed. Such a job is
- * neither stuck nor recovered, but unknown, until the recording itself moves it on.
+ * Whether the job waits for a reaction to a simulated write. A recorded controller cannot recreate a pod that only the
+ * replay deleted, or notice a child that only the replay failed. Skip such a job until the recording changes it.
  *
  * @param written the UIDs of the objects that the replay has changed.
  */
@@ -41,5 +40,5 @@ export async function awaitsSimulatedWrite(change: Change, host: Host, written: 
   );
   const verdict = classify(snapshot, memory, settings, host.now());
   if (verdict.is === "healthy") return true;
-  return verdict.plan?.action !== "replace" && !A_PODS_OWN.includes(verdict.candidate.class);
+  return verdict.plan?.action !== "replace" && !SINGLE_POD_CLASSES.includes(verdict.candidate.class);
 }

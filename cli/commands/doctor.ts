@@ -3,10 +3,10 @@ import { examples, listArgument, namespaceArgument, outputOption, policyOption, 
 
 export function addDoctor(program: Command): void {
   withCluster(program.command("doctor"))
-    .summary("check an installation, and say how to mend it")
+    .summary("check an installation, and say how to fix it")
     .description(
       "Check the CRDs, the kinds of job and their declarations, the signals for hangs, the rights, the pause, overdue checks, held jobs, undelivered events, " +
-        "the queue and the topic. It changes nothing.\n\nExits with 0 if all is well, 2 if something needs mending, and 1 on an error.",
+        "the queue and the topic. It changes nothing.\n\nExits with 0 if all is well, 2 if a check failed, and 1 on an error.",
     )
     .addOption(
       new Option("--for <part>", "whose rights to check; the function is the Lambda or the worker")

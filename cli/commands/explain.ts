@@ -3,13 +3,13 @@ import { examples, namespaceArgument, namespaceOption, outputOption, withCluster
 
 export function addExplain(program: Command): void {
   withCluster(program.command("explain").addOption(namespaceOption()))
-    .summary("tell the story of one job, even after it is deleted")
-    .description("Tell what is or was wrong with one job, what was done about it and why, and how to mend it.")
+    .summary("explain what happened to one job, even after it is deleted")
+    .description("Show what is or was wrong with one job, what unstick did and why, and how to fix it.")
     .usage("[options] KIND/NAME")
     .argument("<job>", "a job, pod or CronJob as KIND/NAME or KIND NAME, a bare NAME, or ji/NAME for an incident")
     .argument("[name]")
-    .option("--policy <file>", "the policy for judging a job that has no incident")
-    .option("--home-namespace <name>", "where unstick's Lease is, if you may not look everywhere", namespaceArgument)
+    .option("--policy <file>", "the policy to apply to a job that has no incident")
+    .option("--home-namespace <name>", "unstick's own namespace, if you may not search them all", namespaceArgument)
     .addOption(outputOption("json", "yaml"))
     .addHelpText(
       "after",

@@ -11,7 +11,7 @@ export function addNodes(program: Command): void {
     .addHelpText("after", examples("unstick nodes", "unstick nodes --all -o json", ...release))
     .action(async (flags) => (await import("../nodes/nodes.ts")).listNodes(flags));
   withCluster(nodes.command("release"))
-    .description("remove unstick's taint from nodes, and end the suspicion")
+    .description("remove unstick's taint from nodes, and mark them as cleared")
     .argument("[names...]", "without a name, every node")
     .addHelpText("after", examples(...release))
     .action(async (names, _flags, command) =>

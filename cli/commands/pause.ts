@@ -4,7 +4,7 @@ import { examples, namespaceOption, withCluster } from "../flags.ts";
 export function addPauseAndResume(program: Command): void {
   const commands = [
     ["pause", "stop replacing pods and failing jobs, and keep reporting"],
-    ["resume", "act again after a pause, once each problem is confirmed anew"],
+    ["resume", "act again after a pause, once each problem is confirmed again"],
   ] as const;
   for (const [name, description] of commands) {
     const home = namespaceOption("only the installation whose Lease is in this namespace; by default, every one");

@@ -10,7 +10,7 @@ export function addRecord(program: Command): void {
     .option("--duration <duration>", "stop after this long, instead of on Ctrl-C", durationArgument)
     .option(
       "--policy <file>",
-      "also keep the kinds and job labels that this policy names, and with hangs in it, their signals",
+      "also keep the kinds and job labels that this policy names, and, if it sets hangs, the jobs' metrics",
     )
     .addHelpText(
       "after",

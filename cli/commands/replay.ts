@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { examples, policyOption } from "../flags.ts";
 
-/** Were the page's name forgotten, a recording would be taken for it, and overwritten. */
+/** If the user forgets the page's name, the next argument is a recording, which must not be overwritten. */
 function pageArgument(path: string): string {
   if (!/\.html?$/i.test(path)) throw new InvalidArgumentError("Give a name that ends in .html.");
   return path;

@@ -7,7 +7,7 @@ import { printLines } from "../output/print.ts";
 import { safeText } from "../output/text.ts";
 import { findHomes } from "./installations.ts";
 
-/** Never makes a Lease: a pause that nothing reads would only give false comfort. */
+/** Never creates a Lease: no installation would read it, and the user would think unstick paused. */
 export function pauseOrResume(verb: "pause" | "resume", flags: ScopeFlags): Promise<void> {
   const { namespace } = flags;
   return withConnection(flags, async (cluster) => {
@@ -18,13 +18,9 @@ export function pauseOrResume(verb: "pause" | "resume", flags: ScopeFlags): Prom
       throw new UserError(`${undone}: you may not read unstick's Lease ${inScope(namespace)}`, remedy);
     }
     if (homes.length === 0) {
-      const remedy = namespace
-        ? "Leave out -n to look everywhere."
-        : "Check the context. One that only observes has none.";
-      throw new UserError(
-        `${undone}: no installation has its Lease ${namespace ? inScope(namespace) : "in this cluster"}`,
-        remedy,
-      );
+      const where = namespace ? inScope(namespace) : "in this cluster";
+      const remedy = namespace ? "Leave out -n to look everywhere." : "Check the context. Observe mode makes no Lease.";
+      throw new UserError(`${undone}: no installation has its Lease ${where}`, remedy);
     }
 
     // One refusal must not leave the other installations acting.
@@ -38,17 +34,16 @@ export function pauseOrResume(verb: "pause" | "resume", flags: ScopeFlags): Prom
         (error) => failures.push(`in namespace ${home} (${messageOf(error)})`),
       );
     }
-    if (failures.length > 0) {
+    if (failures.length > 0)
       throw new UserError(
         `Could not ${verb} unstick ${failures.join(", or ")}`,
-        "It takes the right to patch its Lease.",
+        "Ask for the right to patch its Lease.",
       );
-    }
     const resume = `${INVOCATION} resume${namespace ? ` -n ${namespace}` : ""}${sameCluster(flags)}`;
     printLines([
       verb === "pause"
-        ? safeText(`It keeps reporting, and replaces no pod and fails no job until: ${resume}`)
-        : "It notices within a minute, and confirms each problem again before it acts.",
+        ? safeText(`unstick keeps reporting, and acts on no job until you run: ${resume}`)
+        : "unstick notices within a minute, and confirms each problem again before it acts.",
     ]);
   });
 }

@@ -22,11 +22,8 @@ export const checkQueue = (queueUrl: string) =>
     const dead = await countWaiting(sqs, deadLetterUrl);
     if (dead === 0) return { result: "ok", detail: `${detail} and no dead letters` };
     const fix = `Find out why in the function's log. Then: ${INVOCATION} redeliver --queue-url ${queueUrl}`;
-    return {
-      result: "warning",
-      detail: `${detail} and ${counted(dead, "dead letter")} in ${deadLetterUrl.split("/").at(-1)}`,
-      fix,
-    };
+    const letters = `${counted(dead, "dead letter")} in ${deadLetterUrl.split("/").at(-1)}`;
+    return { result: "warning", detail: `${detail} and ${letters}`, fix };
   });
 
 export const checkTopic = (topicArn: string) =>
@@ -45,7 +42,7 @@ async function countWaiting(sqs: SQSClient, QueueUrl: string): Promise<number> {
   return Number(Attributes.ApproximateNumberOfMessages ?? 0);
 }
 
-/** `opening` is what the hosts do at start-up. What follows may take rights that they do not need. */
+/** `opening` is the hosts' own start-up check. `inspect` may need more rights than the hosts have. */
 async function check<Client extends { destroy(): void }>(
   name: string,
   opening: Promise<Client>,
@@ -54,7 +51,12 @@ async function check<Client extends { destroy(): void }>(
   try {
     const client = await opening;
     const result = await inspect(client)
-      .catch((error): Result => ({ result: "ok", detail: `answers, but tells no more: ${messageOf(error)}` }))
+      .catch(
+        (error): Result => ({
+          result: "ok",
+          detail: `answers, with no details: ${messageOf(error)}`,
+        }),
+      )
       .finally(() => client.destroy());
     return { name, ...result };
   } catch (error) {

@@ -7,7 +7,7 @@ import { INVOCATION } from "../output/invocation.ts";
 
 export interface Check {
   name: string;
-  /** A warning is worth knowing, and may be meant. A check that is skipped says nothing either way. */
+  /** A warning may be intended. A skipped check proves nothing either way. */
   result: "ok" | "warning" | "failed" | "skipped";
   detail: string;
   items?: string[];
@@ -36,12 +36,8 @@ export async function checkPause(
 ): Promise<Check> {
   const name = "Pause";
   if (homes === FORBIDDEN) {
-    return {
-      name,
-      result: "skipped",
-      detail: "you may not read unstick's Lease",
-      fix: "Pass -n with unstick's own namespace, if you may read it there.",
-    };
+    const fix = "Pass -n with unstick's own namespace, if you may read it there.";
+    return { name, result: "skipped", detail: "you may not read unstick's Lease", fix };
   }
   if (homes.length === 0) return { name, result: "skipped", detail: "there is no Lease, so nothing has enforced here" };
   const controls = await Promise.all(homes.map((home) => readControlLease(cluster, home)));

@@ -14,11 +14,11 @@ import { type Check, checkCrd, checkHome, checkPause } from "./checks.ts";
 import { checkHangs } from "./hangs.ts";
 import { checkBudget, checkOutages } from "./holds.ts";
 import { checkCoverage, checkKinds } from "./kinds.ts";
-import { checkLiveness, readSigns } from "./liveness.ts";
-import { lookAtJobs } from "./look.ts";
+import { checkLiveness, readVitals } from "./liveness.ts";
 import { checkNodes } from "./nodes.ts";
 import { checkPermissions, connectAs, type PermissionFlags } from "./permissions.ts";
 import { checkRoutes } from "./routes.ts";
+import { scanNamespaces } from "./scans.ts";
 import { surveyIncidents } from "./survey.ts";
 
 interface DoctorFlags extends PermissionFlags {
@@ -44,8 +44,8 @@ async function checkCluster(flags: DoctorFlags): Promise<Check[]> {
       served(cluster, [INCIDENTS]),
       unlessForbidden(findHomes(cluster, flags.homeNamespace)),
     ]);
-    const looks = await lookAtJobs(cluster, flags.namespaces, policy);
-    const signs = await readSigns(cluster, homes === FORBIDDEN ? [] : homes, crd ? looks : []);
+    const scans = await scanNamespaces(cluster, flags.namespaces, policy);
+    const vitals = await readVitals(cluster, homes === FORBIDDEN ? [] : homes, crd ? scans : []);
     const now = Date.now();
     const survey = await unlessForbidden(surveyIncidents(cluster, flags.namespaces, now));
     const ownNamespace = /^system:serviceaccount:([^:]+):/.exec(flags.as ?? "")?.[1];
@@ -55,12 +55,12 @@ async function checkCluster(flags: DoctorFlags): Promise<Check[]> {
       checkCrd(crd !== undefined),
       checkHome(cluster, home),
       checkKinds(cluster, kinds, policy),
-      checkCoverage(cluster, looks, policy),
-      checkHangs(cluster, flags.namespaces, looks, policy),
+      checkCoverage(cluster, scans, policy),
+      checkHangs(cluster, flags.namespaces, scans, policy),
       checkPermissions(flags, kinds, policy, home ?? "default"),
       checkNodesAs(cluster, flags),
       checkPause(cluster, homes, sameCluster(flags)),
-      checkLiveness(survey, signs, now),
+      checkLiveness(survey, vitals, now),
       ...(survey === FORBIDDEN
         ? []
         : [checkOutages(survey, now), checkBudget(survey, now), checkRoutes(survey, now, sameCluster(flags))]),
@@ -77,10 +77,10 @@ async function checkNodesAs(cluster: ApiCluster, flags: DoctorFlags): Promise<Ch
 async function checkAws({ queueUrl, topicArn }: DoctorFlags): Promise<Check[]> {
   // The SDK is slow to load.
   const aws = () => import("./aws.ts");
-  const unasked = (name: string, flag: string): Check => ({ name, result: "skipped", detail: `on AWS, pass ${flag}` });
+  const skipped = (name: string, flag: string): Check => ({ name, result: "skipped", detail: `on AWS, pass ${flag}` });
   return Promise.all([
-    queueUrl === undefined ? unasked("Queue", "--queue-url") : (await aws()).checkQueue(queueUrl),
-    topicArn === undefined ? unasked("Topic", "--topic-arn") : (await aws()).checkTopic(topicArn),
+    queueUrl === undefined ? skipped("Queue", "--queue-url") : (await aws()).checkQueue(queueUrl),
+    topicArn === undefined ? skipped("Topic", "--topic-arn") : (await aws()).checkTopic(topicArn),
   ]);
 }
 

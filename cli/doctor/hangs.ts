@@ -7,38 +7,39 @@ import { messageOf } from "../../shared/runtime/errors.ts";
 import { isWhollyMeasured, type RunningJob, runningJobs } from "../../simulator/scan/quiet.ts";
 import { counted } from "../output/text.ts";
 import type { Check } from "./checks.ts";
-import type { Look } from "./look.ts";
+import type { Scan } from "./scans.ts";
 
 const SIGNALS: Record<string, (reading: Reading) => unknown> = {
   "GPU memory activity": ({ gpus }) => gpus,
   "CPU use": ({ containers, wholePod }) => containers || wholePod,
   "the policy's own query": ({ siteSaysWorks }) => siteSaysWorks !== undefined,
 };
-const MOST_NAMED = 3;
+const MAX_NAMED = 3;
 
 /** Which signals the source has, and for what share of the running jobs. */
 export async function checkHangs(
   cluster: ApiCluster,
   namespaces: string[] | undefined,
-  looks: Look[],
+  scans: Scan[],
   policy: Policy,
 ): Promise<Check> {
   const name = "Hangs";
   const source = await openSource(policy, cluster, namespaces);
-  if (!source) return { name, result: "skipped", detail: "not looked for, since the policy has no hangs" };
+  if (!source) return { name, result: "skipped", detail: "not checked, since the policy does not set hangs" };
   const from = policy.hangs?.prometheus ? "Prometheus" : "metrics.k8s.io";
   const sample = await source.read(paceOf(policy).window).catch(messageOf);
   if (typeof sample === "string") {
     const fix = policy.hangs?.prometheus
-      ? "If only the cluster reaches it, check a policy whose url is a kubectl port-forward."
+      ? "If Prometheus is reachable only inside the cluster, check a policy whose url is a kubectl port-forward."
       : "Install metrics-server, or set hangs.prometheus.url.";
     return { name, result: "failed", detail: `${from} gives no signals`, items: [sample], fix };
   }
 
   const jobs = (
-    await Promise.all(looks.map(({ inventory }) => runningJobs(inventory, policy, sample.readings)))
+    await Promise.all(scans.map(({ inventory }) => runningJobs(inventory, policy, sample.readings)))
   ).flat();
-  if (jobs.length === 0) return { name, result: "ok", detail: `${from} answers, and no running job is in sight` };
+  if (jobs.length === 0)
+    return { name, result: "ok", detail: `${from} answers, and there is no running job to measure` };
   const share = (some: RunningJob[]) =>
     `${some.length} of ${counted(jobs.length, "running job")} (${Math.floor((100 * some.length) / jobs.length)}%)`;
   const items = Object.entries(SIGNALS).map(
@@ -48,9 +49,9 @@ export async function checkHangs(
   const detail = `${from} measures every pod of ${share(jobs.filter(isWhollyMeasured))}`;
   const lacking = jobs.filter((job) => !isWhollyMeasured(job));
   if (lacking.length === 0) return { name, result: "ok", detail, items };
-  const names = lacking.slice(0, MOST_NAMED).map(({ job }) => `${job.namespace}/${job.name}`);
+  const names = lacking.slice(0, MAX_NAMED).map(({ job }) => `${job.namespace}/${job.name}`);
   const fix =
-    `No hang is found in the others, such as ${names.join(", ")}. A pod with GPUs needs dcgm-exporter's series with ` +
-    "its name, any other the kubelet's, and a new pod has none yet.";
+    `Hangs cannot be detected in the other jobs, such as ${names.join(", ")}. A pod with GPUs needs dcgm-exporter's series with ` +
+    "its name. Other pods need the kubelet's series. A new pod has no series yet.";
   return { name, result: "warning", detail, items, fix };
 }

@@ -4,21 +4,21 @@ import type { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
 import type { Policy } from "../../shared/policy/schema.ts";
 import { kindWords } from "../job-names.ts";
 import { readDefinitions } from "../kinds/definition.ts";
-import { misfitsOf } from "../kinds/misfits.ts";
+import { mismatchesOf } from "../kinds/mismatches.ts";
 import { describeOnlyReported, findOnlyReported, policyLines, TO_ACT } from "../kinds/only-reported.ts";
 import type { Check } from "./checks.ts";
-import type { Look } from "./look.ts";
+import type { Scan } from "./scans.ts";
 
 export async function checkKinds(cluster: ApiCluster, kinds: Kind[], policy: Policy): Promise<Check> {
   const name = "Kinds";
-  const misfits = await Promise.all(
+  const mismatches = await Promise.all(
     policy.kinds.map(async (declaration) =>
-      misfitsOf(declaration, await readDefinitions(cluster, declaration.apiVersion)).map(
-        (misfit) => `${declaration.kind}: ${misfit}`,
+      mismatchesOf(declaration, await readDefinitions(cluster, declaration.apiVersion)).map(
+        (mismatch) => `${declaration.kind}: ${mismatch}`,
       ),
     ),
   );
-  const items = misfits.flat();
+  const items = mismatches.flat();
   if (items.length > 0) {
     const fix = "Correct kinds in the policy. `kubectl explain KIND.status` shows what the CRD has.";
     return { name, result: "failed", detail: "a kind that the policy declares does not fit its CRD", items, fix };
@@ -29,11 +29,11 @@ export async function checkKinds(cluster: ApiCluster, kinds: Kind[], policy: Pol
   return { name, result: "ok", detail: found.join(", ") + rest };
 }
 
-export async function checkCoverage(cluster: ApiCluster, looks: Look[], policy: Policy): Promise<Check> {
+export async function checkCoverage(cluster: ApiCluster, scans: Scan[], policy: Policy): Promise<Check> {
   const name = "Coverage";
-  if (looks.length === 0) return { name, result: "skipped", detail: "you may not list pods" };
+  if (scans.length === 0) return { name, result: "skipped", detail: "you may not list pods" };
   const onlyReported = await findOnlyReported(
-    looks.flatMap(({ assessments }) => assessments),
+    scans.flatMap(({ assessments }) => assessments),
     policy,
     cluster,
   );

@@ -12,7 +12,7 @@ import { FORBIDDEN, unlessForbidden } from "../connect.ts";
 import type { Check } from "./checks.ts";
 import { byResource, type PermissionFlags } from "./permissions.ts";
 
-/** It never fails: without these, unstick does everything else. */
+/** Only ever warns: without the rights for nodes, everything else still works. */
 export async function checkNodes(account: Cluster, hasCrd: boolean, flags: PermissionFlags): Promise<Check> {
   const name = "Nodes";
   const [watches, acts] = [flags.for !== "function", flags.for !== "exporter"];
@@ -33,9 +33,9 @@ export async function checkNodes(account: Cluster, hasCrd: boolean, flags: Permi
     const detail = `NodeIncident is not installed, so no node is reported${items.length > 0 ? ", and the account lacks these rights" : ""}`;
     return { name, result: "warning", detail, items, fix: INSTALL_CRD };
   }
-  if (answers === FORBIDDEN) return { name, result: "skipped", detail: "you may not ask about this account" };
+  if (answers === FORBIDDEN) return { name, result: "skipped", detail: "you may not check the rights of this account" };
   if (items.length === 0)
     return { name, result: "ok", detail: `bad nodes can be found${taints ? " and tainted" : ""}` };
-  const detail = "the account lacks rights for nodes, so unstick does its work without these";
+  const detail = "the account lacks rights for nodes, so unstick skips the node checks that need them";
   return { name, result: "warning", detail, items, fix: "Grant them in a role, as the Helm chart does." };
 }

@@ -43,12 +43,8 @@ export async function checkPermissions(
   const part = flags.for === "run" ? "`unstick run`" : `the ${flags.for}`;
   const needs = `${part} needs${acts ? ` to ${enforce ? "enforce" : "observe"}` : ""}`;
   if (lacking === FORBIDDEN) {
-    return {
-      name,
-      result: "failed",
-      detail: `you may not ask about ${who}`,
-      fix: "It takes the right to impersonate.",
-    };
+    const fix = "You need the right to impersonate.";
+    return { name, result: "failed", detail: `you may not check the rights of ${who}`, fix };
   }
   if (lacking.length === 0) return { name, result: "ok", detail: `${who} has all that ${needs}` };
   const detail = `${who} lacks ${counted(lacking.length, "right")} that ${needs}`;

@@ -1,7 +1,7 @@
 import { MINUTE } from "../../shared/runtime/duration.ts";
 import { INVOCATION } from "../output/invocation.ts";
 import type { Check } from "./checks.ts";
-import { tally } from "./holds.ts";
+import { countLines } from "./holds.ts";
 import type { Survey } from "./survey.ts";
 
 /** Longer than Slack's longest window. */
@@ -16,6 +16,7 @@ export function checkRoutes({ owed }: Survey, now: number, clusterFlags: string)
       since,
     }));
   if (stuck.length === 0) return { name, result: "ok", detail: "no incident holds a late event or a dead letter" };
-  const fix = `Mend the receiver. What it refused is sent again by: ${INVOCATION} redeliver${clusterFlags}`;
-  return { name, result: "warning", detail: "some events are undelivered", items: tally(stuck, "event", now), fix };
+  const fix = `Fix the receiver. To send the refused events again: ${INVOCATION} redeliver${clusterFlags}`;
+  const items = countLines(stuck, "event", now);
+  return { name, result: "warning", detail: "some events are undelivered", items, fix };
 }

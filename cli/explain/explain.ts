@@ -12,7 +12,7 @@ import { type Explanation, jobOf } from "./explanation.ts";
 import { explanationData } from "./explanation-data.ts";
 import { explanationLines } from "./explanation-lines.ts";
 import type { Search } from "./find.ts";
-import { findStory } from "./find-story.ts";
+import { findExplanation } from "./find-explanation.ts";
 import { readPause } from "./pause.ts";
 import { when } from "./phrases.ts";
 import { type Present, presentIn, waitsNow } from "./present.ts";
@@ -30,11 +30,11 @@ export async function explain(first: string, second: string | undefined, flags: 
   const subject = parseSubject(first, second, policy);
   const explanation = await withConnection(flags, async (cluster, namespace) => {
     const search: Search = { cluster, namespace, policy, present: presentIn(cluster, namespace, policy) };
-    const story = await findStory(subject, search);
-    if (!("problem" in story)) return bringUpToDate(story, search, flags.homeNamespace);
+    const found = await findExplanation(subject, search);
+    if (!("problem" in found)) return bringUpToDate(found, search, flags.homeNamespace);
     await readNamespace(cluster, namespace);
     const scan = `Check the name and -n, or see what is stuck: ${INVOCATION} scan -n ${namespace}${sameCluster(flags)}`;
-    throw new UserError(story.problem, story.remedy ?? [...story.unseen, scan].join(" "));
+    throw new UserError(found.problem, found.remedy ?? [...found.unseen, scan].join(" "));
   });
   const [now, clusterFlags] = [Date.now(), sameCluster(flags)];
   if (isDataFormat(flags.output)) await printData(flags.output, explanationData(explanation, now, clusterFlags));
@@ -42,27 +42,27 @@ export async function explain(first: string, second: string | undefined, flags: 
   for (const gap of explanation.unseen) warn(gap);
 }
 
-/** Adds what an incident does not hold, or may be behind on. */
-async function bringUpToDate(story: Explanation, search: Search, home: string | undefined): Promise<Explanation> {
+/** Adds the facts that an incident lacks, or that may have changed since its last check. */
+async function bringUpToDate(found: Explanation, search: Search, home: string | undefined): Promise<Explanation> {
   const { cluster, present } = search;
-  const isOver = story.deleted || (story.is === "recorded" && story.incident.status.state === "Failed");
+  const isOver = found.deleted || (found.is === "recorded" && found.incident.status.state === "Failed");
   const [suspectNodes, waits, pause] = await Promise.all([
-    suspectNodesOf(cluster, story),
-    story.waits ?? (isOver ? [] : waitsIfPermitted(present, jobOf(story))),
-    pauseOf(story, cluster, home),
+    suspectNodesOf(cluster, found),
+    found.waits ?? (isOver ? [] : waitsIfPermitted(present, jobOf(found))),
+    pauseOf(found, cluster, home),
   ]);
-  return { ...story, suspectNodes, waits, paused: pause.paused, unseen: [...story.unseen, ...pause.unseen] };
+  return { ...found, suspectNodes, waits, paused: pause.paused, unseen: [...found.unseen, ...pause.unseen] };
 }
 
-/** An incident tells its story to one who may not list pods, too. */
+/** A user who may not list pods still gets what the incident says. */
 const waitsIfPermitted = async (present: Present, job: JobRef) => (await unlessRefused(waitsNow(present, job))) ?? [];
 
-async function pauseOf(story: Explanation, cluster: ApiCluster, home: string | undefined) {
-  if (story.is === "judged") {
-    const mayAct = story.assessment.problem && "grace" in story.assessment.problem.expected;
+async function pauseOf(found: Explanation, cluster: ApiCluster, home: string | undefined) {
+  if (found.is === "judged") {
+    const mayAct = found.assessment.problem && "grace" in found.assessment.problem.expected;
     return { paused: mayAct ? (await readPause(cluster, home)).paused : undefined, unseen: [] };
   }
-  const { state, mode, plan, checkedAt } = story.incident.status;
+  const { state, mode, plan, checkedAt } = found.incident.status;
   const { paused, unknown } = isOpen(state) && mode === "enforce" && plan ? await readPause(cluster, home) : {};
   const gap = `${unknown}, so a pause or resume since the job's last check ${when(checkedAt, Date.now())} is not seen.`;
   return { paused, unseen: unknown ? [gap] : [] };

@@ -10,9 +10,9 @@ import type { Explanation } from "./explanation.ts";
 import { heldBy, statusNow } from "./held-by.ts";
 import { nextSteps } from "./next-steps.ts";
 
-/** A story in `-o json` and `-o yaml`. With or without an incident, it has `job`, `deleted` and `state`. */
+/** An explanation in `-o json` and `-o yaml`. With or without an incident, it has `job`, `deleted` and `state`. */
 export function explanationData(explanation: Explanation, now: number, clusterFlags: string): object {
-  const told =
+  const base =
     explanation.is === "recorded"
       ? incidentData({ ...explanation.incident, status: statusNow(explanation) }, explanation.deleted)
       : assessmentData(explanation.assessment, explanation.deleted ?? false);
@@ -20,7 +20,7 @@ export function explanationData(explanation: Explanation, now: number, clusterFl
   const hold = heldBy(explanation, now);
   const notices = (explanation.is === "judged" && explanation.notices) || [];
   return {
-    ...told,
+    ...base,
     via,
     waitsFor: waits.length > 0 ? waits.map(({ what, detail }) => ({ what, detail })) : undefined,
     heldBy: hold && { ...hold, until: hold.until && isoOf(hold.until) },
@@ -38,21 +38,10 @@ export function explanationData(explanation: Explanation, now: number, clusterFl
 function incidentData({ job, status }: Incident, deleted: boolean) {
   const { state, mode, plan, wouldHave, failedBy, outcome, ...rest } = z.encode(statusSchema, status);
   const { firstSeenAt, checkedAt, closedAt, gpuSeconds, history, output, effects } = rest;
-  const course = {
-    plan,
-    wouldHave,
-    failedBy,
-    outcome,
-    firstSeenAt,
-    checkedAt,
-    closedAt,
-    gpuSeconds,
-    history,
-    output,
-    effects,
-  };
+  const times = { firstSeenAt, checkedAt, closedAt };
+  const lifecycle = { plan, wouldHave, failedBy, outcome, ...times, gpuSeconds, history, output, effects };
   const finding = status.finding && findingData(status.finding);
-  return { job, deleted, state, ...finding, incident: incidentName(job), mode, ...course };
+  return { job, deleted, state, ...finding, incident: incidentName(job), mode, ...lifecycle };
 }
 
 const STATES = {

@@ -49,7 +49,7 @@ export function explanationLines(explanation: Explanation, now: number, clusterF
       ...fieldLines(judgedFields(explanation, now), paint),
       ...nodes,
       ...section("Rules that shaped the plan:", effects),
-      ...section("What unstick has told the job:", notices ?? []),
+      ...section("unstick's Events on the job:", notices ?? []),
       ...earlier,
       ...next,
     ];
@@ -84,26 +84,19 @@ const effectLines = (effects: NonNullable<Status["effects"]>, now: number) =>
   plainTable(effects.map(({ rule, why, until = 0 }) => [rule, until > now ? `${why}, until ${clockOf(until)}` : why]));
 
 function historyRow(entry: Entry, { history, finding }: Status): string[] {
-  // A cause's message is long, and once is enough.
-  const isTold = [finding, history[history.indexOf(entry) - 1]].some((other) => other?.cause === entry.cause);
-  return [clockOf(entry.at), describeEntry(entry, isTold)];
+  // A cause's message is long, so it is printed only once.
+  const isRepeat = [finding, history[history.indexOf(entry) - 1]].some((other) => other?.cause === entry.cause);
+  return [clockOf(entry.at), describeEntry(entry, isRepeat)];
 }
 
 function jobFields(explanation: Explanation): Labelled[] {
   const job = jobOf(explanation);
   const { deleted, via } = explanation;
-  return [
-    [
-      "Job",
-      [
-        `${jobName(job)} in namespace ${job.namespace}${deleted ? ", since deleted" : ""}`,
-        ...(via ? [`(${via})`] : []),
-      ],
-    ],
-  ];
+  const name = `${jobName(job)} in namespace ${job.namespace}${deleted ? ", since deleted" : ""}`;
+  return [["Job", via ? [name, `(${via})`] : name]];
 }
 
-/** `problem` is what the fields before these have told of, which is not said twice. */
+/** The fields above these have described `problem` already, so its details are not repeated. */
 function waitFields(explanation: Explanation, problem: Finding | undefined, now: number): Labelled[] {
   const hold = heldBy(explanation, now);
   const waits = explanation.waits?.map(({ what, detail }) => (detail && !problem ? `${what}: ${detail}` : what));
@@ -117,7 +110,7 @@ function recordedFields(explanation: Recorded, status: Status, now: number): Lab
   const { job } = explanation.incident;
   const { state, finding, gpuSeconds, checkedAt } = status;
   const gpuHours = (gpuSeconds * SECOND) / HOUR;
-  const stale = `Last checked ${when(checkedAt, now)}. Is unstick running? Ask: ${INVOCATION} doctor`;
+  const stale = `Last checked ${when(checkedAt, now)}. Is unstick running? Check with: ${INVOCATION} doctor`;
   return [
     ...jobFields(explanation),
     [
@@ -129,12 +122,12 @@ function recordedFields(explanation: Recorded, status: Status, now: number): Lab
     ...(finding ? findingFields(finding, describePlan(status, now)) : []),
     ...waitFields(explanation, isOpen(state) ? finding : undefined, now),
     ["Log", isPod(job) ? undefined : describeLostLog(status), "yellow"],
-    ["GPU time", gpuSeconds > 0 ? `${gpuHours.toFixed(2)} GPU-hours held while in problem` : undefined],
+    ["GPU time", gpuSeconds > 0 ? `${gpuHours.toFixed(2)} GPU-hours held while stuck` : undefined],
     ["Incident", `ji/${incidentName(job)}, in ${status.mode} mode`],
   ];
 }
 
-function describeCalm({ assessment, deleted, waits }: Judged, now: number): string {
+function describeNoProblem({ assessment, deleted, waits }: Judged, now: number): string {
   if (deleted) return "Deleted";
   const since = assessment.optedOut ? undefined : waits?.find(({ clock }) => clock)?.clock?.since;
   return since
@@ -145,8 +138,8 @@ function describeCalm({ assessment, deleted, waits }: Judged, now: number): stri
 const mayHang = ({ assessment: { state, problem, optedOut }, waits = [], hangsUnchecked }: Judged) =>
   hangsUnchecked && state.is === "active" && !problem && !optedOut && waits.length === 0;
 
-/** The installation knows its own mode and policy, and a fresh judgement does not. */
-const TOLD = "as unstick has last told the job, below";
+/** Only the installation knows its mode and policy, so its Events are the better source. */
+const SEE_EVENTS = "see unstick's latest Event on the job, below";
 
 function judgedFields(explanation: Judged, now: number): Labelled[] {
   const { assessment, deleted, incidentsHidden, notices = [] } = explanation;
@@ -155,18 +148,22 @@ function judgedFields(explanation: Judged, now: number): Labelled[] {
   const style = problem?.state === "Stuck" || state.is === "failed" ? "red" : problem ? "yellow" : "green";
   return [
     ...jobFields(explanation),
-    ["State", problem ? problem.state + age : describeCalm(explanation, now), style],
+    ["State", problem ? problem.state + age : describeNoProblem(explanation, now), style],
     ["Message", state.is === "failed" ? [state.reason, state.message].filter(Boolean).join(": ") : undefined],
     ...(problem
       ? findingFields(problem.finding, [
-          notices.length > 0 ? TOLD : describeExpected(problem.expected, problem.finding),
+          notices.length > 0 ? SEE_EVENTS : describeExpected(problem.expected, problem.finding),
         ])
       : []),
     ...waitFields(explanation, problem?.finding, now),
-    ["Not checked", mayHang(explanation) ? "whether it hangs, which takes a --policy with hangs" : undefined, "yellow"],
+    [
+      "Not checked",
+      mayHang(explanation) ? "whether it hangs, which needs a --policy that sets hangs" : undefined,
+      "yellow",
+    ],
     [
       "Incident",
-      `${incidentsHidden ? "none that you may read" : "none"}${deleted ? "" : ", so this is judged from the job as it is now"}`,
+      `${incidentsHidden ? "none that you may read" : "none"}${deleted ? "" : ", so this comes from the job's current state"}`,
     ],
   ];
 }

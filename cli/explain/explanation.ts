@@ -4,7 +4,7 @@ import type { SuspectNode } from "../../simulator/scan/suspect-node.ts";
 import type { Notice } from "./notices.ts";
 import type { Wait } from "./waits.ts";
 
-/** All that could be learnt of one job: from its incident, or else from how it is now. */
+/** What is known about one job: from its incident, or else from its current state. */
 export type Explanation = {
   others: Incident[];
   unseen: string[];
@@ -12,7 +12,7 @@ export type Explanation = {
   /** How the pod or CronJob that was asked about led to this job. */
   via?: string;
   waits?: Wait[];
-  /** By the Lease, which may be newer than the incident. Undefined if that is not known. */
+  /** Read from the Lease, which may be newer than the incident. Undefined if the Lease was not read. */
   paused?: boolean;
 } & (
   | { is: "recorded"; incident: Incident; deleted: boolean }

@@ -21,7 +21,7 @@ export interface Search {
 export interface Records {
   /** The newest first. */
   incidents: Incident[];
-  /** Why there can be none. */
+  /** Why no incident could be read. */
   unseen?: string;
   forbidden?: boolean;
 }
@@ -40,7 +40,7 @@ export async function findIncidents(cluster: ApiCluster, namespace: string, name
   if (objects === FORBIDDEN)
     return {
       incidents: [],
-      unseen: "You may not read jobincidents here, so its only history is its Events.",
+      unseen: "You may not read jobincidents here, so the job's history comes from its Events alone.",
       forbidden: true,
     };
   const incidents = objects
@@ -73,7 +73,7 @@ export async function findJobs(search: Search, name: string, kinds: readonly Kin
   return { jobs: [...new Map(jobs.map((job) => [job.uid, job])).values()], unsure: found.includes(FORBIDDEN) };
 }
 
-/** Such a job is never read. It is there for as long as its pods are. */
+/** A job of an inferred kind is never read. It exists for as long as its pods do. */
 async function findInferred({ present }: Search, name: string, kind: Kind) {
   const scan = await unlessRefused(present());
   return scan ? scan.assessments.find(({ job }) => job.name === name && inferKind(job) === kind)?.job : FORBIDDEN;

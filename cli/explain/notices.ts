@@ -4,7 +4,7 @@ import { kubeEventSchema, parseKubeEvent } from "../../shared/kubernetes/objects
 import { EVENTS } from "../../shared/kubernetes/objects/resource.ts";
 import { FORBIDDEN, unlessForbidden } from "../connect.ts";
 
-/** An Event that unstick put on a job. For one who may not read incidents, these are all of its history. */
+/** An Event that unstick put on a job. A user who may not read incidents has no other history. */
 export interface Notice {
   job: JobRef;
   at: number;
@@ -12,7 +12,7 @@ export interface Notice {
   message: string;
 }
 
-/** Those of every job of this name, the oldest first. */
+/** The notices on every job of this name, oldest first. */
 export async function findNotices(cluster: Cluster, namespace: string, name: string): Promise<Notice[]> {
   const listed = await unlessForbidden(
     cluster.list(EVENTS, { namespace, fields: { "involvedObject.name": name } }, (object) => {

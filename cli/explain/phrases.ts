@@ -66,8 +66,8 @@ export function describePlan(status: Status, now: number): string[] {
   return lines.length > 0 ? lines : [state === "Stuck" ? "report only" : "none"];
 }
 
-export function describeEntry({ what, cause, note }: Entry, isTold: boolean): string {
-  const detail = isTold ? "" : `: ${note}`;
+export function describeEntry({ what, cause, note }: Entry, isRepeat: boolean): string {
+  const detail = isRepeat ? "" : `: ${note}`;
   switch (what) {
     case "seen":
       return `first saw ${cause}${detail}`;
@@ -93,10 +93,10 @@ export function describeEntry({ what, cause, note }: Entry, isTold: boolean): st
 
 /** For a job with neither an incident nor a symptom. */
 export function describeAssessment({ job, state, optedOut }: Assessment, now: number): string {
-  if (job.kind === "Pod" && state.is === "elsewhere") return "Not judged";
+  if (job.kind === "Pod" && state.is === "elsewhere") return "Not checked";
   switch (state.is) {
     case "active":
-      return optedOut ? "Not judged, since its mode is off" : "Not stuck";
+      return optedOut ? "Not checked, since its mode is off" : "Not stuck";
     case "failed":
       return `Failed by ${readSignature(state.message) ? "unstick" : "its own controller"}${state.at ? ` ${when(state.at, now)}` : ""}`;
     case "succeeded":
@@ -106,7 +106,7 @@ export function describeAssessment({ job, state, optedOut }: Assessment, now: nu
     case "ending":
       return "Being deleted or stopped";
     case "elsewhere":
-      return "Not judged, since another controller manages it";
+      return "Not checked, since another controller manages it";
   }
 }
 

@@ -3,13 +3,13 @@ import { isStillSuspect, type SuspectNode, suspectOf } from "../../simulator/sca
 import { listNodeIncidents } from "../nodes/node-incidents.ts";
 import type { Explanation } from "./explanation.ts";
 
-/** The suspects that the job has pods on, and the nodes that it is or was evidence against. */
+/** The suspect nodes that the job has pods on, and the nodes that it is or was evidence against. */
 export async function suspectNodesOf(cluster: Cluster, explanation: Explanation): Promise<SuspectNode[]> {
   const { job, nodes } =
     explanation.is === "judged"
       ? explanation.assessment
       : { job: explanation.incident.job, nodes: explanation.incident.status.finding?.pods.map(({ node }) => node) };
-  // Few of a job's owners may read these, and the story stands without them.
+  // Most job owners may not read NodeIncidents, so the explanation works without them.
   const { incidents } = await listNodeIncidents(cluster);
   return incidents
     .map(suspectOf)

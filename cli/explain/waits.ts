@@ -12,12 +12,12 @@ import { groupBy } from "../../shared/runtime/group-by.ts";
 import { jobName } from "../job-names.ts";
 import { counted } from "../output/text.ts";
 
-/** Something that must happen before a job runs, whether or not the wait is problem yet. */
+/** Something that must happen before a job runs, whether or not the job counts as stuck yet. */
 export interface Wait {
   what: string;
-  /** What the scheduler, the kubelet or the controller last said of it. */
+  /** The latest message about it from the scheduler, the kubelet or the controller. */
   detail?: string;
-  /** For a pod that is on its way: since when, and the cause that it gets if it waits for `reportAfter`. */
+  /** For a pending pod: when the wait began, and the cause to report once it has lasted `reportAfter`. */
   clock?: { since: number; cause: Cause; reportAfter: number };
   /** The arguments of a kubectl command that shows more. */
   see: string[];
@@ -39,16 +39,16 @@ export function waitsOf(snapshot: Snapshot, settings: Settings): Wait[] {
   if (live.length > 0) return podWaits(live, events, settings);
   const own = [job, ...parts].flatMap(({ meta }) => events.get(meta.uid) ?? []);
   const what = job.expects.queued ? "its queue to admit it" : "its controller, since it has no pod that could run";
-  return [{ what, detail: lastWord(own), see }];
+  return [{ what, detail: lastMessage(own), see }];
 }
 
 export function podWaits(live: Pod[], events: Snapshot["events"], settings?: Settings): Wait[] {
   const sinceOf = ({ scheduledAt, meta }: Pod) => scheduledAt ?? meta.createdAt;
   const waiting = live.filter((pod) => !podHasStarted(pod)).sort((a, b) => sinceOf(a) - sinceOf(b));
-  return [...groupBy(waiting, obstacleOf)].flatMap(([obstacle, [pod, ...alike]]) => {
+  return [...groupBy(waiting, obstacleOf)].flatMap(([obstacle, [pod, ...similar]]) => {
     if (!pod) return [];
-    const who = live.length > 1 ? `, for ${alike.length + 1} of its ${counted(live.length, "pod")}` : "";
-    const detail = pod.unschedulable ? scrub(pod.unschedulable) : lastWord(events.get(pod.meta.uid) ?? []);
+    const who = live.length > 1 ? `, for ${similar.length + 1} of its ${counted(live.length, "pod")}` : "";
+    const detail = pod.unschedulable ? scrub(pod.unschedulable) : lastMessage(events.get(pod.meta.uid) ?? []);
     const cause: Cause = pod.node ? "SlowStart" : "Unschedulable";
     const clock =
       settings && !pod.gated
@@ -67,7 +67,7 @@ function obstacleOf({ gated, node, containers }: Pod): string {
   return probing ? `the startup probe of container ${probing.name} to pass` : "its containers to be started";
 }
 
-function lastWord(events: KubeEvent[]): string | undefined {
+function lastMessage(events: KubeEvent[]): string | undefined {
   const last = latest(events, () => true);
   return last && scrub(`${last.reason}: ${last.message}`);
 }

@@ -53,7 +53,7 @@ export async function readDefinitions({ transport }: ApiCluster, apiVersion: str
     }));
 }
 
-/** Undefined for a field that the API server would drop. Where the schema allows anything, it says nothing. */
+/** Undefined for a field that the API server would drop. Empty where the schema allows anything. */
 export function fieldAt(schema: Field, [key, ...rest]: string[]): Field | undefined {
   if (key === undefined) return schema;
   if (schema.properties && Object.hasOwn(schema.properties, key)) return fieldAt(schema.properties[key] ?? {}, rest);

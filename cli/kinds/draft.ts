@@ -7,7 +7,7 @@ const ENDINGS = {
   failed: { usual: "Failed", words: /^(fail|error|abort)/i },
 };
 
-/** A declaration to start from. Whatever the CRD does not say is the commonest spelling. */
+/** A declaration to start from. Where the CRD gives no values, the most common ones are assumed. */
 export function draftDeclaration(
   { apiVersion, kind }: Pick<Owner, "apiVersion" | "kind">,
   definition: Definition | undefined,
@@ -22,7 +22,7 @@ export function draftDeclaration(
 
   function testFor({ usual, words }: typeof ENDINGS.failed): StateTest {
     if (phase === undefined && status.conditions) return { condition: usual };
-    // Failing a job writes the first.
+    // unstick fails a job by writing the first value.
     const values = endingsIn(phase ?? "", words).sort((a, b) => Number(b === usual) - Number(a === usual));
     return { field: `status.${phase ?? "phase"}`, in: values.length > 0 ? values : [usual] };
   }

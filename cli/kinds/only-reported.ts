@@ -11,7 +11,7 @@ import { readDefinitions } from "./definition.ts";
 import { draftDeclaration } from "./draft.ts";
 
 /** Anybody can name any kind in an owner reference. */
-const MOST_KINDS = 20;
+const MAX_KINDS = 20;
 
 /** A kind of job that the policy does not let unstick end. */
 export interface OnlyReported {
@@ -22,7 +22,7 @@ export interface OnlyReported {
   declaration?: Declaration | undefined;
 }
 
-/** Those with active jobs, the commonest first. Without a cluster, their declarations are guesses. */
+/** The kinds with active jobs, most common first. Without a cluster, their declarations are guesses. */
 export function findOnlyReported(all: Assessment[], policy: Policy, cluster?: ApiCluster): Promise<OnlyReported[]> {
   const endsPods = policy.allowSpecEdits.includes(barePod.resource.kind);
   const jobs = all
@@ -34,7 +34,7 @@ export function findOnlyReported(all: Assessment[], policy: Policy, cluster?: Ap
     .flatMap((group) => (group[0] ? { apiVersion: group[0].apiVersion, kind: group[0].kind, jobs: group.length } : []))
     .sort((a, b) => b.jobs - a.jobs);
   return Promise.all(
-    kinds.slice(0, MOST_KINDS).map(async (found) => {
+    kinds.slice(0, MAX_KINDS).map(async (found) => {
       if (!declarationSchema.safeParse(draftDeclaration(found, undefined)).success) return found;
       const served = cluster ? await readDefinitions(cluster, found.apiVersion) : [];
       const definition = served.find(({ kind }) => kind === found.kind);
@@ -53,7 +53,7 @@ export const describeOnlyReported = (kinds: OnlyReported[]) =>
     .join(", ");
 
 export const TO_ACT =
-  "Declare a kind only if it is meant to end, since one doomed pod then fails the whole object and costs it all its pods. " +
+  "Declare a kind only if it is meant to end, since one stuck pod then fails the whole object and all its pods are deleted. " +
   "To let unstick act, start from this policy, and check it against what the operator writes:";
 
 /** The lines of a policy that would let unstick act on them. None if no policy could. */

@@ -3,19 +3,10 @@ import type { SuspectNode } from "../../simulator/scan/suspect-node.ts";
 
 /** A node in `-o json` and `-o yaml`, without the function's own bookkeeping. */
 export function nodeData({ name, cause, message, hint, since, jobs, evidence, record }: SuspectNode) {
-  const suspicion = {
-    name,
-    state: record?.state ?? "Suspect",
-    cause,
-    message,
-    hint,
-    since: isoOf(since),
-    jobs,
-    evidence,
-  };
-  if (!record) return suspicion;
+  const facts = { name, state: record?.state ?? "Suspect", cause, message, hint, since: isoOf(since), jobs, evidence };
+  if (!record) return facts;
   const { state, quarantine, suspectedAt, until, repeats, clearedAt, outcome } = record;
-  const course =
+  const lifecycle =
     state === "Suspect" ? { quarantine, until: isoOf(until) } : { clearedAt: clearedAt && isoOf(clearedAt), outcome };
-  return { ...suspicion, suspectedAt: isoOf(suspectedAt), repeats, ...course };
+  return { ...facts, suspectedAt: isoOf(suspectedAt), repeats, ...lifecycle };
 }

@@ -21,6 +21,6 @@ export async function listNodeIncidents(cluster: Cluster) {
     }),
   );
   const forbidden = listed === FORBIDDEN;
-  if (forbidden) unseen.push("You may not list nodeincidents, so the suspicions that unstick holds are not seen.");
+  if (forbidden) unseen.push("You may not list nodeincidents, so suspect nodes are not shown.");
   return { incidents: forbidden ? [] : listed.flat(), forbidden, unseen };
 }

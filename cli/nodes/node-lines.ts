@@ -3,14 +3,14 @@ import { formatDuration } from "../../shared/runtime/duration.ts";
 import { isStillSuspect, type SuspectNode } from "../../simulator/scan/suspect-node.ts";
 import { jobName } from "../job-names.ts";
 import type { Paint } from "../output/colour.ts";
-import { terminalWidth, wrap } from "../output/fields.ts";
+import { indented } from "../output/fields.ts";
 import { INVOCATION } from "../output/invocation.ts";
 import { type Cell, tableLines } from "../output/table.ts";
 import { safeText } from "../output/text.ts";
 
 export function nodesLines(suspects: SuspectNode[], strays: string[], now: number, flags: string, paint: Paint) {
   const open = suspects.filter(isStillSuspect);
-  const mended = open[0]?.name ?? strays[0];
+  const example = open[0]?.name ?? strays[0];
   const paragraphs = [
     suspects.length > 0 ? nodeTable(suspects, now, paint) : [],
     ...suspects.map((suspect) => evidenceLines(suspect, paint)),
@@ -18,7 +18,7 @@ export function nodesLines(suspects: SuspectNode[], strays: string[], now: numbe
       open.length === 0 && paint("green", "No node is suspect."),
       strays.length > 0 &&
         paint("yellow", safeText(`Tainted by unstick, with no open incident: ${strays.join(", ")}.`)),
-      mended && paint("dim", safeText(`Once a node is mended: ${INVOCATION} nodes release ${mended}${flags}`)),
+      example && paint("dim", safeText(`Once a node is fixed: ${INVOCATION} nodes release ${example}${flags}`)),
     ].flatMap((line) => line || []),
   ];
   return paragraphs.flatMap((lines) => (lines.length > 0 ? ["", ...lines] : [])).slice(1);
@@ -54,7 +54,6 @@ const ELSEWHERE: Record<JobFailure["worksElsewhere"], string> = {
 
 export function evidenceLines(suspect: SuspectNode, paint: Paint): string[] {
   const { name, cause, message, hint, jobs, evidence } = suspect;
-  const indented = (text: string) => wrap(text, terminalWidth() - 2).map((line) => `  ${line}`);
   const rows = jobs.map(({ job, pods, cause, worksElsewhere }) => [
     job.namespace,
     jobName(job),

@@ -20,12 +20,12 @@ export function listNodes(flags: KubeconfigChoice & { all?: boolean; output?: st
       unlessForbidden(cluster.list(NODES, { cached: true }, parseNode)),
     ]);
     const { incidents, forbidden, unseen } = await listNodeIncidents(cluster);
-    const judged = `To judge nodes by the pods that are there now: ${INVOCATION} scan -A`;
-    if (crd && forbidden) throw new UserError("You may not list nodeincidents", judged);
+    const scanHint = `To check nodes by their current pods: ${INVOCATION} scan -A`;
+    if (crd && forbidden) throw new UserError("You may not list nodeincidents", scanHint);
     const suspects = incidents.map(suspectOf).filter((suspect) => flags.all || isStillSuspect(suspect));
     const strays = nodes === FORBIDDEN ? [] : strayTaints(nodes, suspects);
-    const absent = "The NodeIncident CRD is not installed, so no node has been judged";
-    if (!crd && strays.length === 0) throw new UserError(absent, `${judged}. ${INSTALL_CRD}`);
+    const absent = "The NodeIncident CRD is not installed, so no node has been checked";
+    if (!crd && strays.length === 0) throw new UserError(absent, `${scanHint}. ${INSTALL_CRD}`);
     if (!crd) unseen.push(`${absent}.`);
     if (nodes === FORBIDDEN) unseen.push("You may not list nodes, so a taint without an incident is not seen.");
 

@@ -40,7 +40,7 @@ export async function releaseNodes(cluster: Cluster, names: string[], say: (line
     );
   }
   if (failures.length > 0) {
-    const remedy = "It takes the rights to get and patch nodes, and to get and update nodeincidents.";
+    const remedy = "You need the rights to get and patch nodes, and to get and update nodeincidents.";
     throw new UserError(`Could not release ${failures.join(", or ")}`, remedy);
   }
 }
@@ -58,7 +58,7 @@ async function releaseNode(cluster: Cluster, name: string, isSuspect: boolean): 
     }
     const incident = stored ? parseNodeIncident(stored) : undefined;
     if (incident?.status.state === "Suspect") {
-      // The function publishes what this queues.
+      // This queues an event, which the function publishes.
       clearNode(incident, "released", incident.status.cluster ?? "kubernetes", Date.now());
       await saveNodeIncident(cluster, incident);
     }

@@ -36,3 +36,5 @@ export function fieldLines(fields: readonly Labelled[], paint: Paint, width = te
       }),
   );
 }
+
+export const indented = (text: string) => wrap(text, terminalWidth() - 2).map((line) => `  ${line}`);

@@ -17,9 +17,9 @@ interface Choice {
 export const redeliverFromIncidents = (flags: ScopeFlags & Choice) =>
   withConnection(flags, async (cluster) => {
     if (flags.namespace !== undefined) await readNamespace(cluster, flags.namespace);
-    const count = await takeBackRefusals(cluster, flags).catch((error) => {
+    const count = await retryRefused(cluster, flags).catch((error) => {
       if (!hasStatus(error, 403)) throw error;
-      throw new UserError(error.message, "It takes the rights to list, get and update incidents.");
+      throw new UserError(error.message, "You need the rights to list, get and update incidents.");
     });
     const scope = `${flags.route === undefined ? "" : `of route ${flags.route} `}${inScope(flags.namespace)}`;
     const done = `\`unstick run\` will send ${counted(count, "dead letter")} again.`;
@@ -27,25 +27,25 @@ export const redeliverFromIncidents = (flags: ScopeFlags & Choice) =>
   });
 
 /** The `unstick run` that has the route sees the incident change, and sends the event. Resolves to how many. */
-export async function takeBackRefusals(cluster: Cluster, { namespace, route }: Choice): Promise<number> {
-  const keepers = (resource: Resource) =>
+export async function retryRefused(cluster: Cluster, { namespace, route }: Choice): Promise<number> {
+  const listWithUndelivered = (resource: Resource) =>
     cluster.list(resource, { namespace, labels: [`${UNDELIVERED_LABEL}=true`], metadataOnly: true }, (object) => {
       const meta = parseMeta(object);
       return { resource, namespace: meta.namespace || undefined, name: meta.name };
     });
-  const ofJobs = await keepers(INCIDENTS);
-  const ofNodes = namespace === undefined ? await unlessForbidden(keepers(NODE_INCIDENTS)) : [];
+  const ofJobs = await listWithUndelivered(INCIDENTS);
+  const ofNodes = namespace === undefined ? await unlessForbidden(listWithUndelivered(NODE_INCIDENTS)) : [];
   if (ofNodes === FORBIDDEN) warn("You may not list nodeincidents, so events about nodes are left out.");
 
-  const taken = new Set<string>();
+  const retried = new Set<string>();
   for (const target of [...ofJobs, ...(ofNodes === FORBIDDEN ? [] : ofNodes)]) {
     await amendUndelivered(cluster, target, ({ event, routes }) =>
       routes.map(({ name, refused }) => {
         if (refused === undefined || name !== (route ?? name)) return { name, refused };
-        taken.add(`${name} ${event.id}`);
+        retried.add(`${name} ${event.id}`);
         return { name };
       }),
     ).catch((error) => (error instanceof UserError && !error.cause ? warn(error.message) : Promise.reject(error)));
   }
-  return taken.size;
+  return retried.size;
 }

@@ -36,6 +36,6 @@ export function compareLines(base: Side, other: Side, coverage: Coverage, paint:
 /** What was done and how it ended. When a report came matters only if nothing else happened. */
 function verdictOf(jobTimeline: JobTimeline | undefined, { clock }: Coverage): string {
   const entries = jobTimeline?.entries ?? [];
-  const told = entries.filter(({ what }, index) => what !== "stuck" || index === entries.length - 1);
-  return told.map(({ what, at }) => `${what} ${clock(at)}`).join(", ") || "left alone";
+  const shown = entries.filter(({ what }, index) => what !== "stuck" || index === entries.length - 1);
+  return shown.map(({ what, at }) => `${what} ${clock(at)}`).join(", ") || "left alone";
 }

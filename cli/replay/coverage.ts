@@ -19,7 +19,7 @@ export class Coverage {
   from = Number.POSITIVE_INFINITY;
   until = Number.NEGATIVE_INFINITY;
   readonly jobs: JobCount;
-  /** Whether it holds metrics, without which no hang shows. */
+  /** Whether the input has metrics, which hang detection needs. */
   hasSignals = false;
 
   constructor(policy: Declarations) {

@@ -9,7 +9,7 @@ interface Failure {
   jobUid: string;
   /** The UIDs of its pods that have yet to start. */
   unstarted: Set<string>;
-  onGoing(at: number): void;
+  onRecovery(at: number): void;
 }
 
 /** Tells from the rest of a recording whether a job that the replay failed could have gone on. */
@@ -22,15 +22,15 @@ export class Hindsight {
     this.#policy = policy;
   }
 
-  /** `onGoing` is called once, if the job succeeds, or if all the pods start that had not when it was failed. */
-  follow({ job, cause, class: causeClass, pods }: Problem, ended: Pod[], onGoing: Failure["onGoing"]): void {
-    // Its owner has said that a later start is of no use.
+  /** Calls `onRecovery` once: when the job succeeds, or when every pod that was pending at the failure has started. */
+  follow({ job, cause, class: causeClass, pods }: Problem, ended: Pod[], onRecovery: Failure["onRecovery"]): void {
+    // The job's owner set the deadline, so a later start is of no use.
     if (cause === "StartDeadlineExceeded") return;
     const unstarted = ended.filter((pod) => pod.phase !== "Succeeded" && !podHasStarted(pod));
     // A start proves nothing of a pod that crashes or hangs.
     const lacksStart = causeClass !== "crashing" && unstarted.some(({ meta }) => meta.name === pods[0]?.name);
     const awaited = lacksStart ? unstarted.map(({ meta }) => meta.uid) : [];
-    const failure = { jobUid: job.uid, unstarted: new Set(awaited), onGoing };
+    const failure = { jobUid: job.uid, unstarted: new Set(awaited), onRecovery };
     for (const uid of [job.uid, ...failure.unstarted]) this.#failures.set(uid, failure);
   }
 
@@ -40,7 +40,7 @@ export class Hindsight {
     if (!failure) return;
     const state = this.#stateOf(resource, object, failure);
     if (state === "started") failure.unstarted.delete(uid);
-    if (state === "succeeded" || (state === "started" && failure.unstarted.size === 0)) failure.onGoing(now);
+    if (state === "succeeded" || (state === "started" && failure.unstarted.size === 0)) failure.onRecovery(now);
     else if (state !== "failed") return;
     for (const [key, other] of this.#failures) if (other === failure) this.#failures.delete(key);
   };

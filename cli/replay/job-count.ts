@@ -23,7 +23,7 @@ export class JobCount {
     return this.#known + this.#inferred.size;
   }
 
-  /** The declared kinds of which the input has pods or Jobs, and no object. Those cannot be judged. */
+  /** The declared kinds of which the input has pods or Jobs, and no object. Their jobs cannot be checked. */
   get missingKinds(): string[] {
     return [...this.#kindsNamed]
       .filter((kind) => kind.origin === "declared" && !this.#kindsShown.has(kind))

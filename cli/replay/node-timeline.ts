@@ -19,7 +19,7 @@ const OUTCOMES = {
   deleted: "the node was deleted",
 };
 
-/** Each node's story, in the order in which they were first told of. */
+/** In the order of their first events. */
 export function nodeTimelinesOf(events: NodeEvent[]): NodeTimeline[] {
   return [...groupBy(events, ({ data }) => data.node.name)].map(([name, own]) => {
     const last = own.at(-1);

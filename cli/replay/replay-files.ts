@@ -71,19 +71,21 @@ export async function replayFiles(files: string[], flags: ReplayFlags): Promise<
   try {
     await play(coverage.follow(notifications), ...runs);
   } finally {
-    // What came before a damaged line is still worth telling.
+    // Print the results up to a damaged line, too.
     progress.clear();
     if (!json && coverage.jobs.total > 0) printLines(results());
   }
   await page?.write(nodeTimelinesOf(nodeEvents), timeline.jobTimelines, coverage);
   for (const kind of coverage.jobs.missingKinds)
-    warn(`The input holds no ${kind}, so its pods were not judged. Record with this --policy, or replay without it.`);
-  if (coverage.jobs.total === 0)
-    warn("The input holds no job. The pods of a known kind are judged only along with their jobs.");
-  else if (coverage.from === coverage.until) warn("The input shows a single moment. `unstick scan -f` judges a dump.");
+    warn(`The input holds no ${kind}, so its pods were not checked. Record with this --policy, or replay without it.`);
+  if (coverage.jobs.total === 0) warn("The input holds no job. Pods of a known kind are checked only with their jobs.");
+  else if (coverage.from === coverage.until)
+    warn("The input shows a single moment. For a dump, use `unstick scan -f`.");
   if (runs.some(({ policy }) => policy.hangs)) {
     if (!coverage.hasSignals)
-      warn("The input holds no metrics, so no hang can show. Give `unstick record` a --policy with hangs in it.");
+      warn(
+        "The input holds no metrics, so hangs cannot be detected. Give `unstick record` a --policy with hangs in it.",
+      );
   } else if (coverage.hasSignals)
     warn("The input's metrics are not used. To find hangs, give a --policy with hangs in it.");
 

@@ -35,7 +35,7 @@ export function timelineLines(
     ...entries.flatMap(entryLines),
     "",
   ]);
-  const told = jobTimelines.flatMap((jobTimeline) => {
+  const jobs = jobTimelines.flatMap((jobTimeline) => {
     const { job, entries } = jobTimeline;
     const outlook = outlookOf(jobTimeline, coverage.clock);
     return [
@@ -45,5 +45,5 @@ export function timelineLines(
       "",
     ];
   });
-  return [paint("dim", `${coverage.heading}:`), "", ...nodes, ...told, ...wrap(coverage.tally(jobTimelines), width)];
+  return [paint("dim", `${coverage.heading}:`), "", ...nodes, ...jobs, ...wrap(coverage.tally(jobTimelines), width)];
 }

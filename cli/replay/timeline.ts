@@ -8,10 +8,10 @@ import { formatDuration } from "../../shared/runtime/duration.ts";
 import { counted } from "../output/text.ts";
 import { Hindsight } from "./hindsight.ts";
 
-/** `ended` is by any hand but ours. */
+/** `ended` means that something other than unstick ended the job. */
 export type EntryType = "stuck" | "replaced" | "failed" | "ended" | "recovered";
 
-/** One published event, told for people. */
+/** One published event, in words. */
 export interface TimelineEntry {
   at: number;
   what: EntryType;
@@ -30,7 +30,7 @@ export interface JobTimeline {
 
 const OUTCOMES = { suspended: "it was suspended", deleted: "it was deleted", ignored: "it opted out" };
 
-/** Tells each unhealthy job's story from what a simulation publishes and writes. */
+/** Builds each stuck job's timeline from the events and writes of a simulation. */
 export class Timeline {
   readonly #jobTimelines = new Map<string, JobTimeline>();
   /** A job's pods are deleted, or a bare pod is patched, just before its failure is published. */
@@ -41,7 +41,7 @@ export class Timeline {
     this.hindsight = new Hindsight(policy);
   }
 
-  /** In the order in which they were first told of. */
+  /** In the order of their first events. */
   get jobTimelines(): JobTimeline[] {
     return [...this.#jobTimelines.values()];
   }
@@ -87,7 +87,7 @@ function describe(
           text: `only observed, or it would ${wouldHave === "fail" ? "be failed" : "lose a pod"} now`,
         };
       const plan = planOf(event);
-      // The evidence is told with the action. Without one, it says what holds unstick back.
+      // The evidence is printed with the action. If none is planned, the evidence says why.
       return { what: "stuck", text: [`${cause}: ${message}`, ...(plan ? [] : evidence)].join("; "), plan };
     }
     case "dev.unstick.pod.replaced.v1":
@@ -121,7 +121,7 @@ function planOf({ data: { plan } }: JobStuckEvent): TimelineEntry["plan"] {
 
 export const isAction = ({ what }: TimelineEntry) => what === "failed" || what === "replaced";
 
-/** The gravest thing that was done to a job, or else how it was last seen. */
+/** The most severe action taken on a job, or else its last state. */
 export function outcomeOf({ entries }: JobTimeline): EntryType {
   return (entries.find(({ what }) => what === "failed") ?? entries.find(isAction) ?? entries.at(-1))?.what ?? "stuck";
 }

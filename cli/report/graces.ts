@@ -4,7 +4,7 @@ import { DAY, formatDuration, HOUR, MINUTE } from "../../shared/runtime/duration
 import { groupBy } from "../../shared/runtime/group-by.ts";
 import type { Harm, ReportRow } from "./rows.ts";
 
-/** What the jobs that were only observed say of one cause's grace. */
+/** A grace for one cause, worked out from the jobs that were only observed. */
 export interface Suggestion {
   cause: string;
   /** How many of them had this cause. */
@@ -13,7 +13,7 @@ export interface Suggestion {
   harmed: number;
   /** The longest that the problem of a harmed job lasted. */
   longest: number | undefined;
-  /** Absent where the present grace harmed no job, or the policy has no say. */
+  /** Absent if the current grace harmed no job, or the policy cannot set it. */
   grace: number | undefined;
   /** The indexes of the overrides that set the grace of a harmed job. They win over the top of the policy. */
   overrides: number[];
@@ -29,7 +29,7 @@ function roundUp(time: number): number {
   return Math.ceil(time / step) * step;
 }
 
-/** Those that harmed most come first. A grace is never shortened: problem that passed unreported has left no record. */
+/** The most harmful cause first. Never suggests a shorter grace: a problem that passed unreported left no record. */
 export function suggestGraces(incidentRows: ReportRow[]): Suggestion[] {
   const evidence = incidentRows
     .filter(({ mode, wouldHave }) => mode === "observe" || wouldHave)
@@ -58,7 +58,7 @@ export function suggestGraces(incidentRows: ReportRow[]): Suggestion[] {
     .sort((a, b) => b.harmed - a.harmed || b.observed - a.observed || a.cause.localeCompare(b.cause, "en"));
 }
 
-/** Where a grace is set: at the top of the policy, in the override with this index, or where `causes` has no say. */
+/** Where a grace is set: at the top of the policy, in the override with this index, or by the job itself. */
 function layerOf({ cause, setting }: Harm): "top" | number | "job" {
   const isSettable = isCause(cause) && policySchema.safeParse({ causes: { [cause]: {} } }).success;
   if (!isSettable || setting.startsWith("the job's")) return "job";

@@ -20,7 +20,7 @@ const COLUMNS: [string, keyof Totals][] = [
 ];
 
 /** Of nodes, and of a label's values. */
-const MOST_SHOWN = 10;
+const MAX_SHOWN = 10;
 
 export function reportLines(report: Summary, paint: Paint): string[] {
   const { totals, namespace, byNode, ordinaryFailures } = report;
@@ -30,7 +30,7 @@ export function reportLines(report: Summary, paint: Paint): string[] {
   if (totals.incidents === 0)
     return [
       `No incidents ${span}.${namespace ? " Pass -A for every namespace." : ""}`,
-      `This counts only problem that lasted while unstick ran. For what is stuck now: ${INVOCATION} scan -A`,
+      `Only jobs that got stuck while unstick ran are counted. For what is stuck now: ${INVOCATION} scan -A`,
       ...ordinary,
     ];
 
@@ -42,14 +42,14 @@ export function reportLines(report: Summary, paint: Paint): string[] {
     ]),
   ];
   const costliest = (title: string, groups: Group[], noun: string) => [
-    ...(groups.length > 0 ? ["", ...tableLines(rows(title, groups.slice(0, MOST_SHOWN)), paint)] : []),
-    ...(groups.length > MOST_SHOWN
-      ? [`and ${counted(groups.length - MOST_SHOWN, `more ${noun}`)}, which -o json lists`]
+    ...(groups.length > 0 ? ["", ...tableLines(rows(title, groups.slice(0, MAX_SHOWN)), paint)] : []),
+    ...(groups.length > MAX_SHOWN
+      ? [`and ${counted(groups.length - MAX_SHOWN, `more ${noun}`)}, which -o json lists`]
       : []),
   ];
   return [
     paint("bold", `${counted(totals.incidents, "incident")} ${span}.`),
-    `Their jobs held ${totals.gpuHours.toFixed(2)} GPU-hours while in problem. unstick failed ${counted(totals.failedByUnstick, "job")} and replaced ${counted(totals.podsReplaced, "pod")}.`,
+    `Their jobs held ${totals.gpuHours.toFixed(2)} GPU-hours while stuck. unstick failed ${counted(totals.failedByUnstick, "job")} and replaced ${counted(totals.podsReplaced, "pod")}.`,
     ...ordinary,
     "",
     ...tableLines(rows("CAUSE", report.byCause), paint),

@@ -2,7 +2,7 @@ import type { JobRef } from "../../events/envelope.ts";
 import type { Incident } from "../../shared/incident/incident.ts";
 import type { Status } from "../../shared/incident/schema.ts";
 import { SECOND } from "../../shared/runtime/duration.ts";
-import { type Spell, spellsOf } from "./spells.ts";
+import { type StuckPeriod, stuckPeriodsOf } from "./stuck-periods.ts";
 
 /** The little that a report keeps of an incident. */
 export interface ReportRow {
@@ -24,7 +24,7 @@ export interface ReportRow {
   node: string | undefined;
   /** Those that the policy publishes. */
   labels: Record<string, string>;
-  spells: Spell[];
+  stuckPeriods: StuckPeriod[];
   /** Each cause for which a harmed job would have been failed. */
   harms: Harm[];
 }
@@ -40,17 +40,17 @@ export interface Harm {
 /** Empty without it. A label may be called `constructor`. */
 export const labelOf = ({ labels }: ReportRow, key: string) => (Object.hasOwn(labels, key) && labels[key]) || "";
 
-/** Undefined for problem that was never reported: it is still too new, or it passed by itself. */
+/** Undefined for a problem that was never reported: it is still too new, or it passed by itself. */
 export function rowOfIncident({ job, status }: Incident): ReportRow | undefined {
   const { state, history, wouldHave, finding, outcome } = status;
-  // A job that was stuck once may be a mere suspect now, with another finding. Its history still tells of the first.
+  // A job that was stuck may now be Suspect with a new finding. The history still has the reported cause.
   const last = history.findLast(({ what }) => what !== "seen");
   if (state === "Counting" || (state === "Suspect" && status.episode === 0)) return undefined;
   const cause = (state === "Stuck" ? finding?.cause : last?.cause) ?? finding?.cause;
   if (!cause) return undefined;
   const recoveredAt = history.find(({ what, at }) => what === "recovered" && at >= (wouldHave?.at ?? 0))?.at;
-  const isMended = outcome === "running" || outcome === "succeeded";
-  const wouldHaveHarmed = wouldHave?.action === "fail" && (isMended || recoveredAt !== undefined);
+  const hasRecovered = outcome === "running" || outcome === "succeeded";
+  const wouldHaveHarmed = wouldHave?.action === "fail" && (hasRecovered || recoveredAt !== undefined);
   return {
     job,
     cause,
@@ -62,11 +62,11 @@ export function rowOfIncident({ job, status }: Incident): ReportRow | undefined 
     podsReplaced: history.filter(({ what }) => what === "replaced").length,
     wouldHave,
     wouldHaveHarmed,
-    recoveredAt: recoveredAt ?? (isMended ? status.closedAt : undefined),
+    recoveredAt: recoveredAt ?? (hasRecovered ? status.closedAt : undefined),
     message: finding?.cause === cause ? finding.message : "",
     node: finding?.cause === cause ? (finding.suspectNode ?? finding.pods[0]?.node) : undefined,
     labels: status.labels,
-    spells: spellsOf(status),
+    stuckPeriods: stuckPeriodsOf(status),
     harms: wouldHaveHarmed ? harmsOf(status) : [],
   };
 }

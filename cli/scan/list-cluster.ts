@@ -18,7 +18,7 @@ import { listNodeIncidents } from "../nodes/node-incidents.ts";
 import { startProgress } from "../output/progress.ts";
 import { counted } from "../output/text.ts";
 
-/** One paged list of each resource, however many jobs there are. Only pods are indispensable. */
+/** One paged list of each resource, however many jobs there are. Only the list of pods is required. */
 export async function listCluster(
   cluster: ApiCluster,
   namespace: string | undefined,
@@ -68,7 +68,7 @@ export async function listCluster(
     const refused = resources.filter((resource) => !inventory.complete.has(resource)).map(qualifiedName);
     const { unseen } = inventory;
     if (refused.length > 0)
-      unseen.push(`You may not list ${refused.join(", ")}, so such jobs are judged by their pods alone.`);
+      unseen.push(`You may not list ${refused.join(", ")}, so only the pods of such jobs are checked.`);
     if (!inventory.hasEvents) unseen.push(`You may not list events, so ${WITHOUT_EVENTS}.`);
     if (!hasNamespaces) unseen.push("You may not read namespaces, so an unstick.dev/mode label on one is not seen.");
     return inventory;

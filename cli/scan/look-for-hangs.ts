@@ -9,9 +9,9 @@ import type { Inventory } from "../../simulator/scan/inventory.ts";
 import { findQuiet, isWhollyMeasured, type RunningJob, runningJobs } from "../../simulator/scan/quiet.ts";
 import { counted } from "../output/text.ts";
 
-const MOST_LIMITS = 5;
+const MAX_QUERIES = 5;
 
-/** Adds the quiet jobs to the inventory, where the policy has `hangs`. What cannot be read costs only that. */
+/** Adds the quiet jobs to the inventory, where the policy has `hangs`. Unreadable metrics or logs only add a warning. */
 export async function lookForHangs(
   cluster: ApiCluster,
   namespace: string | undefined,
@@ -24,22 +24,22 @@ export async function lookForHangs(
   const lookBack = Math.max(paceOf(policy).window, settingsFor(policy, []).respondTo("Hang").reportAfter);
   const sample = await source.read(lookBack).catch(messageOf);
   if (typeof sample === "string") {
-    unseen.push(`Without metrics, no hang is seen. ${sample}`);
+    unseen.push(`Hangs cannot be detected without metrics. ${sample}`);
     return;
   }
   const jobs = await runningJobs(inventory, policy, sample.readings);
-  const listen = (some: RunningJob[], window: number) =>
+  const checkLogs = (some: RunningJob[], window: number) =>
     findQuiet(some, window, (...job) => readLastLines(cluster, ...job), now);
-  const { quiet, unread } = await listen(jobs, sample.window);
+  const { quiet, unread } = await checkLogs(jobs, sample.window);
   inventory.quiet = quiet;
 
-  // A job with a longer limit than the policy's takes a longer look back. If that fails, it stays a suspect.
+  // A job that allows a longer pause than the policy needs a longer query. If that query fails, the job stays Suspect.
   const longer = jobs.filter(({ job, reportAfter }) => quiet.has(job.uid) && reportAfter > lookBack);
   const limits = [...new Set(longer.map(({ reportAfter }) => reportAfter))].sort((a, b) => a - b);
-  for (const limit of sample.window > 0 ? limits.slice(0, MOST_LIMITS) : []) {
+  for (const limit of sample.window > 0 ? limits.slice(0, MAX_QUERIES) : []) {
     const further = await source.read(limit).catch(() => undefined);
     const again = further ? await runningJobs(inventory, policy, further.readings) : [];
-    const found = await listen(
+    const found = await checkLogs(
       again.filter(({ reportAfter }) => reportAfter === limit),
       limit,
     );
@@ -49,10 +49,10 @@ export async function lookForHangs(
   const unmeasured = jobs.filter((job) => !isWhollyMeasured(job)).length;
   if (unmeasured > 0) {
     const share = `${unmeasured} of ${counted(jobs.length, "running job")}`;
-    unseen.push(`The metrics lack some pods of ${share}, so a hang in those is not seen.`);
+    unseen.push(`The metrics lack some pods of ${share}, so hangs in those jobs cannot be detected.`);
   }
   if (unread[0])
     unseen.push(
-      `The logs of ${counted(unread.length, "idle job")} cannot be read, so a hang there is not seen: ${unread[0]}`,
+      `The logs of ${counted(unread.length, "idle job")} cannot be read, so hangs in those jobs cannot be detected: ${unread[0]}`,
     );
 }

@@ -4,11 +4,11 @@ import type { Paint } from "../output/colour.ts";
 import { terminalWidth, wrap } from "../output/fields.ts";
 import { counted } from "../output/text.ts";
 
-/** What "none is stuck" does not speak for, and what enforcing would leave alone. */
+/** What a scan did not check, and the jobs that enforce mode would only report. */
 export interface NotCovered {
   onlyReported: OnlyReported[];
   servicePods: number;
-  /** True if they were not looked for. */
+  /** True if hangs were not checked. */
   hangs: boolean;
 }
 
@@ -22,7 +22,7 @@ export function notCoveredLines(
     hangs &&
       hasJobs &&
       (isDump || !policy.hangs) &&
-      `whether running jobs hang, which takes ${isDump ? "a live cluster and " : ""}a --policy with hangs`,
+      `whether running jobs hang, which needs ${isDump ? "a live cluster and " : ""}a --policy that sets hangs`,
   ].filter(Boolean);
   const draft = policyLines(onlyReported, policy);
   const notes = [

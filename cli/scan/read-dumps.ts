@@ -15,7 +15,7 @@ const SAVE = "Save it with: kubectl get jobs,pods,events -A -o yaml";
 
 /** The keys of times that have passed. A deletionTimestamp lies in the future, and a spec may hold anything. */
 const PAST_TIME = /^(time|(creation|first|last)Timestamp|(start|completion|event|last\w+)Time|(started|finished)At)$/;
-const USERS_OWN = /^(spec|labels|annotations|fieldsV1)$/;
+const USER_FIELDS = /^(spec|labels|annotations|fieldsV1)$/;
 
 /** Reads what `kubectl get -o yaml` or `-o json` printed. Without `takenAt`, "now" is its newest timestamp. */
 export async function readDumps(sources: string[], policy: Declarations, takenAt?: number): Promise<Inventory> {
@@ -28,7 +28,7 @@ export async function readDumps(sources: string[], policy: Declarations, takenAt
       for await (const documents of readDocuments(source)) {
         for (const { value, line } of documents) {
           try {
-            kinds.add(take(value, inventory));
+            kinds.add(addObject(value, inventory));
           } catch (error) {
             throw error instanceof InputError ? error.in(source, line) : error;
           }
@@ -51,15 +51,15 @@ export async function readDumps(sources: string[], policy: Declarations, takenAt
   const allOver = jobs.size > 0 && [...jobs.values()].every(({ state }) => state.is !== "active");
   if (allOver && !hasPods) return inventory;
   if (!hasPods && !hasEvents) {
-    throw new UserError(`There are no pods or Events to judge by in ${sources.map(nameOf).join(" or ")}`, SAVE);
+    throw new UserError(`There are no pods or Events to check in ${sources.map(nameOf).join(" or ")}`, SAVE);
   }
-  if (!hasPods) unseen.push("The dump has no pods, and nearly all problem shows in those.");
+  if (!hasPods) unseen.push("The dump has no pods, and most problems show only in pods.");
   if (!hasEvents) unseen.push(`The dump has no Events, so ${WITHOUT_EVENTS}, and ages may be too low.`);
   return inventory;
 }
 
 /** Returns the object's kind. */
-function take(value: unknown, inventory: Inventory): string {
+function addObject(value: unknown, inventory: Inventory): string {
   if (isObject(value) && isObject(value.object)) {
     throw new InputError("this is a recording, not a dump", "Give it to `unstick replay`.");
   }
@@ -87,6 +87,6 @@ function newestTime(value: unknown): number {
   if (typeof value !== "object" || value === null) return 0;
   return Object.entries(value).reduce((newest, [key, child]) => {
     if (typeof child === "string") return Math.max(newest, (PAST_TIME.test(key) && timeOf(child)) || 0);
-    return USERS_OWN.test(key) ? newest : Math.max(newest, newestTime(child));
+    return USER_FIELDS.test(key) ? newest : Math.max(newest, newestTime(child));
   }, 0);
 }

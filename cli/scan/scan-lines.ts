@@ -9,7 +9,7 @@ import type { SuspectNode } from "../../simulator/scan/suspect-node.ts";
 import { jobName } from "../job-names.ts";
 import { evidenceLines, nodeTable } from "../nodes/node-lines.ts";
 import type { Paint } from "../output/colour.ts";
-import { terminalWidth, wrap } from "../output/fields.ts";
+import { indented } from "../output/fields.ts";
 import { INVOCATION } from "../output/invocation.ts";
 import { type Cell, tableLines } from "../output/table.ts";
 import { counted, safeText } from "../output/text.ts";
@@ -47,7 +47,7 @@ export function scanLines(scan: Scan, wide: boolean, paint: Paint): string[] {
     "",
     ...nodeLines,
     summary(scan, paint),
-    ...next(`For one job's story: ${INVOCATION} explain ${jobName(worst.job)} -n ${worst.job.namespace}`),
+    ...next(`For details of one job: ${INVOCATION} explain ${jobName(worst.job)} -n ${worst.job.namespace}`),
   ];
 }
 
@@ -67,9 +67,8 @@ function table({ rows, namespace, now }: Scan, wide: boolean, paint: Paint): str
   return tableLines([shown.map(([title]) => title), ...rows.map((row) => shown.map(([, , cell]) => cell(row)))], paint);
 }
 
-/** Once for each cause, with the words of its worst job. */
+/** One remedy for each cause, with the message of its worst job. */
 function remedies(rows: Row[], paint: Paint): string[] {
-  const indented = (text: string) => wrap(text, terminalWidth() - 2).map((line) => `  ${line}`);
   return [...groupBy(rows, ({ finding }) => finding.cause).values()].flatMap(([worst, ...others]) => {
     if (!worst) return [];
     const { cause, hint } = worst.finding;
@@ -98,7 +97,7 @@ function summary({ rows, nodes, checked, optedOut, namespace, now, source }: Sca
       : `There are no active jobs ${scope}.`;
   return [
     paint(stuck.length > 0 ? "red" : "green", verdict),
-    suspects > 0 && `For ${counted(suspects, "suspect")} it is too early to tell.`,
+    suspects > 0 && `It is too early to tell for ${counted(suspects, "suspect job")}.`,
     nodes.length > 0 && paint("red", `${counted(nodes.length, "node")} ${nodes.length > 1 ? "are" : "is"} suspect.`),
     optedOut > 0 && `${counted(optedOut, "job")} opted out.`,
     source.is === "dump" &&

@@ -32,7 +32,7 @@ export async function scan(flags: ScanFlags): Promise<void> {
   const policy = await loadPolicy(flags.policy);
   if (flags.filename) {
     const inventory = await readDumps(flags.filename, policy, flags.at);
-    return judge(inventory, flags.allNamespaces ? undefined : flags.namespace, policy, flags);
+    return printScan(inventory, flags.allNamespaces ? undefined : flags.namespace, policy, flags);
   }
   if (flags.at !== undefined)
     throw new UserError("A cluster can only be scanned as it is now", "Leave out --at, or add -f.");
@@ -40,11 +40,11 @@ export async function scan(flags: ScanFlags): Promise<void> {
     const namespace = flags.allNamespaces ? undefined : own;
     const inventory = await listCluster(cluster, namespace, policy);
     await lookForHangs(cluster, namespace, inventory, policy);
-    await judge(inventory, namespace, policy, flags, cluster);
+    await printScan(inventory, namespace, policy, flags, cluster);
   });
 }
 
-async function judge(
+async function printScan(
   inventory: Inventory,
   namespace: string | undefined,
   policy: Policy,
@@ -69,11 +69,13 @@ async function judge(
 
   const lacking = [...new Set(active.flatMap(({ unseenKind }) => unseenKind ?? []))];
   if (flags.filename && lacking.length > 0) {
-    unseen.push(`The dump lacks the ${lacking.join(" and ")} objects of some pods, so those are judged alone.`);
+    unseen.push(
+      `The dump lacks the ${lacking.join(" and ")} objects of some pods, so those pods are checked without their jobs.`,
+    );
   }
   if (inventory.nodes.size === 0 && rows.some(({ finding }) => finding.cause === "Unschedulable")) {
     const lack = flags.filename ? "The dump has no nodes" : "No nodes could be listed";
-    unseen.push(`${lack}, so a pod that fits none is not told from one that waits for room.`);
+    unseen.push(`${lack}, so a pod that fits no node looks like one that waits for capacity.`);
   }
   if (isDataFormat(flags.output)) {
     const jobs = rows.map(({ job, ...problem }) => ({ job, ...problemData(problem) }));
@@ -101,7 +103,7 @@ async function judge(
   if (rows.some(({ state }) => state === "Stuck")) process.exitCode = EXIT_FOUND;
 }
 
-/** An installation knows more than one look can. One namespace's pods are too few to blame a node by. */
+/** NodeIncidents rest on more history than a scan has. One namespace has too few pods to blame a node. */
 function suspectsIn(inventory: Inventory, policy: Policy, seesAllPods: boolean) {
   if (inventory.nodeIncidents) return inventory.nodeIncidents.map(suspectOf).filter(isStillSuspect);
   return seesAllPods ? judgeNodes(inventory, policy) : [];

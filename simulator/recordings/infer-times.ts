@@ -7,14 +7,14 @@ import type { Entry } from "./records.ts";
 const PAST =
   /^(time|eventTime|(creation|first|last)Timestamp|(started|finished)At|(start|completion|last(Transition|Update|Probe|Observed))Time)$/;
 /** Users write these, so a date in them means nothing. */
-const USERS = new Set(["spec", "labels", "annotations", "fieldsV1"]);
+const USER_FIELDS = new Set(["spec", "labels", "annotations", "fieldsV1"]);
 
 function newestIn(value: unknown): number {
   if (!isObject(value) && !Array.isArray(value)) return 0;
   let newest = 0;
   for (const [key, field] of Object.entries(value)) {
     if (typeof field === "string") newest = Math.max(newest, (PAST.test(key) && Date.parse(field)) || 0);
-    else if (!USERS.has(key)) newest = Math.max(newest, newestIn(field));
+    else if (!USER_FIELDS.has(key)) newest = Math.max(newest, newestIn(field));
   }
   return newest;
 }
@@ -29,7 +29,7 @@ function earliestTimeOf(object: Stored): number {
 /** Dates the notifications of one file that carry no time, by the newest timestamp in the file so far. */
 export class InferredClock {
   #time = 0;
-  /** A watch begins with all that exists, however old. That was seen at one moment, so it is held until it is whole. */
+  /** A watch begins with all that exists, however old. That listing gets one time, so it is buffered to its end. */
   #listing: Map<string, Entry> | undefined = new Map();
 
   date(entry: Entry, out: Entry[]): void {

@@ -16,7 +16,7 @@ const LONGEST_SILENCE = MINUTE;
 /** A step like this is a wrong date. Simulating it could take hours, and every verdict in it would be false. */
 const LONGEST_STEP = 90 * DAY;
 
-/** The notifications of one file, each with a time. A fault is thrown once all before it has been yielded. */
+/** The notifications of one file, each with a time. A bad line throws after the lines before it are yielded. */
 export async function* readFile(source: string, options: ReadOptions): AsyncGenerator<Notification[]> {
   const clock = new InferredClock();
   const out: Entry[] = [];
@@ -32,7 +32,7 @@ export async function* readFile(source: string, options: ReadOptions): AsyncGene
       }
       if (out.length > 0) yield out.splice(0);
     }
-    // A file that merely stops may go on in another, or cover a kind that had no more news.
+    // A file that merely stops may go on in another, or cover a kind that had no more changes.
     if (last?.format === "recording" || (last?.format === "timed" && !last.object)) {
       out.push({ ...last, object: undefined, signal: undefined, edge: "end" });
     }
@@ -49,12 +49,12 @@ function checkStep(last: Entry | undefined, { time, format, edge, source, line }
   }
   if ((format === "untimed") !== (last.format === "untimed")) {
     const problem = `this line has ${format === "untimed" ? "no time" : "a time"}, unlike those before it`;
-    throw new InputError(problem, "Mend the line, or give each format a file of its own.").in(source, line);
+    throw new InputError(problem, "Fix the line, or give each format a file of its own.").in(source, line);
   }
   const step = edge === "start" ? 0 : time - last.time;
   if (Math.abs(step) > LONGEST_STEP) {
     const problem = `its time is ${formatDuration(Math.abs(step))} ${step > 0 ? "after" : "before"} that of line ${last.line}`;
-    throw new InputError(problem, "Mend the time, or replay the two parts one by one.").in(source, line);
+    throw new InputError(problem, "Fix the time, or replay the two parts one by one.").in(source, line);
   }
   if (format === "recording" && step > LONGEST_SILENCE) {
     onWarning?.(

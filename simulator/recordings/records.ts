@@ -92,7 +92,7 @@ function read(value: unknown): Fields {
 
 function readOwn(value: Record<string, unknown>): Fields {
   const type = `${value.type}`;
-  if (!type.startsWith(RECORDING)) throw new InputError(`a ${quote(type)} event is no part of a recording`, REMEDY);
+  if (!type.startsWith(RECORDING)) throw new InputError(`a ${quote(type)} event is not a recording line`, REMEDY);
   if (!type.endsWith(".v1")) {
     throw new InputError(
       `${quote(type)} is of an unknown version of the recording format`,

@@ -17,7 +17,7 @@ export interface SeenJobTree extends Snapshot {
   unseenOwner?: Owner;
 }
 
-/** Every outermost job, put together as the reconcile function would, then those of no known kind, and the pods whose job is out of sight. */
+/** Every outermost job, put together as the reconcile function would, then those of no known kind, and the pods whose job could not be read. */
 export async function* jobTreesOf(inventory: Inventory): AsyncGenerator<SeenJobTree> {
   const { cluster, jobs, policy } = inventory;
   const isUnseen = (owner: Owner | undefined): owner is Owner => {
@@ -45,8 +45,8 @@ export async function* jobTreesOf(inventory: Inventory): AsyncGenerator<SeenJobT
     if (tree) yield withEvents(cluster, tree, everything(tree));
   }
 
-  const strays = all.filter(({ meta }) => isUnseen(meta.owner));
-  for (const pods of groupBy(strays, ({ meta }) => meta.owner?.uid ?? "").values()) {
+  const orphans = all.filter(({ meta }) => isUnseen(meta.owner));
+  for (const pods of groupBy(orphans, ({ meta }) => meta.owner?.uid ?? "").values()) {
     const { owner, namespace } = pods[0]?.meta ?? {};
     const kind = owner && kindOf(owner, policy);
     if (!kind || pods.every(hasEnded)) continue;

@@ -7,7 +7,7 @@ import { isoOf } from "../../shared/runtime/instant.ts";
 
 const earliest = (times: number[]) => (times.length > 0 ? times.reduce((a, b) => Math.min(a, b)) : undefined);
 
-/** When the objects say that a symptom began. A scan has not been watching, so it has no clock of its own to ask. */
+/** When the objects say that a symptom began. A scan has no history of its own. */
 export function beganAt(symptom: Symptom, { pods, child, events }: Snapshot): number | undefined {
   switch (symptom.type) {
     case "startError": {
@@ -32,7 +32,7 @@ export function beganAt(symptom: Symptom, { pods, child, events }: Snapshot): nu
   }
 }
 
-/** Hours in the scheduler's queue, in an init container or at work are not hours of this problem. */
+/** Time spent unscheduled, in an init container or running does not count toward the problem. */
 function lastProgress(pod: Pod, container: Container, ranStably: boolean | undefined): number {
   const run = latestRun(container);
   const worked = ranStably ?? (run?.ranMs ?? 0) > 0;
@@ -40,7 +40,7 @@ function lastProgress(pod: Pod, container: Container, ranStably: boolean | undef
   return Math.max(pod.meta.createdAt, ...steps.map((time) => time || 0));
 }
 
-/** When a job last moved, by its objects and their Events, if that is long enough ago to mean something. */
+/** When a job last made progress, by its objects and their Events, if that is long enough ago to report. */
 export function stalledSince(
   { job, parts, pods, events }: Snapshot,
   settings: Settings,

@@ -52,8 +52,8 @@ export const isWhollyMeasured = ({ pods }: RunningJob) => pods.every(isMeasured)
 function runningPodsOf(tree: Snapshot, sidecars: string[]) {
   const live = tree.pods.filter(isLive);
   const pods = live.flatMap((pod) => runningPodOf(pod, sidecars) ?? []);
-  const isAtWork = stateOf(tree).is === "active" && !tree.job.expects.waitsFor;
-  if (!isAtWork || pods.length === 0 || pods.length < live.length) return undefined;
+  const isRunning = stateOf(tree).is === "active" && !tree.job.expects.waitsFor;
+  if (!isRunning || pods.length === 0 || pods.length < live.length) return undefined;
   return { pods, since: live.reduce((last, pod) => Math.max(last, runningSince(pod) ?? 0), 0) };
 }
 
@@ -69,7 +69,7 @@ export async function findQuiet(
 ): Promise<{ quiet: Map<string, Activity>; unread: string[] }> {
   const quiet = new Map<string, Activity>();
   const unread: string[] = [];
-  async function listen({ job: { uid, namespace }, pods: measured, startedAt, reportAfter }: RunningJob) {
+  async function checkLogs({ job: { uid, namespace }, pods: measured, startedAt, reportAfter }: RunningJob) {
     const pods = measured.map(({ pod }) => pod);
     const stamps = await lastLines(namespace, pods);
     const movedAt = pods
@@ -88,6 +88,6 @@ export async function findQuiet(
   const idle = jobs.filter(
     ({ pods, startedAt, reportAfter }) => workOf(pods) === "idle" && now - startedAt >= reportAfter,
   );
-  await Promise.all(idle.map((job) => limit(listen, job).catch((error) => unread.push(messageOf(error)))));
+  await Promise.all(idle.map((job) => limit(checkLogs, job).catch((error) => unread.push(messageOf(error)))));
   return { quiet, unread };
 }

@@ -29,7 +29,7 @@ export interface Shape {
   podOf?(job: KubeObject["metadata"], options: PodOptions): PodOptions;
 }
 
-/** One job's life, told as its controller would tell it. It has no pods but those that you add. */
+/** One job's changes, as its controller would write them. It has no pods but those that you add. */
 export class JobScript {
   readonly object: JobObject;
   readonly #scenario: Scenario;

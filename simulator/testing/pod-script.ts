@@ -51,7 +51,7 @@ interface Ending {
 /** @internal */
 export const backOff = (failures: number) => Math.min(10 * 2 ** failures, 300);
 
-/** One pod's life, told as a kubelet and a scheduler would tell it. Call its methods in the order of their times. */
+/** One pod's changes, as a kubelet and a scheduler would write them. Call its methods in the order of their times. */
 export class PodScript {
   readonly object: PodObject;
   /** @internal When the run after the last of `crashes` is due. */

@@ -13,7 +13,7 @@ import { isBookkeeping } from "../simulation.ts";
 import { Scenario } from "./scenario.ts";
 
 export interface ReplayOptions {
-  /** The path of a policy file, or what one would hold. Without it, the defaults hold. */
+  /** The path of a policy file, or what one would hold. Without it, the defaults apply. */
   policy?: string | URL | PolicyInput;
   /** The installation's mode. By default, enforce. */
   mode?: "observe" | "enforce";

@@ -13,7 +13,7 @@ export type KubeObject = {
 
 const START = Date.parse("2026-06-01T08:00:00Z");
 
-/** In seconds. Trouble with no end lasts this long, or for as long as its scenario. */
+/** In seconds. A problem with no end lasts this long, or for as long as its scenario. */
 export const FOREVER = 20_000;
 
 export const stamp = (seconds: number) => stampOf(START + seconds * SECOND);

@@ -108,7 +108,7 @@ describeTier("cluster", "the commands that look and control", () => {
       const flags = `--kubeconfig ${save("kubeconfig", config)} --context calm`;
       expect(await unstick(`${flags} scan`, "/nonexistent")).toEqual({
         code: 0,
-        stdout: `Checked 1 active job in namespace ${ns.calm}: none is stuck.\nFor every namespace: unstick scan -A ${flags}\n\nNot checked: whether running jobs hang, which takes a --policy with hangs.\n`,
+        stdout: `Checked 1 active job in namespace ${ns.calm}: none is stuck.\nFor every namespace: unstick scan -A ${flags}\n\nNot checked: whether running jobs hang, which needs a --policy that sets hangs.\n`,
         stderr: "",
       });
     });
@@ -411,7 +411,9 @@ describeTier("cluster", "the commands that look and control", () => {
         await expectRefusal(expect, unstick("pause", kubeconfig), "Nothing was paused: you may not read");
         await expectRefusal(expect, unstick(`report -n ${ns.team}`, kubeconfig), "You may not list jobincidents");
         const { stdout } = await unstick(`doctor --as ${account.user}`, kubeconfig);
-        expect(stdout).toMatch(/^failed +Rights +you may not ask about .*\n +It takes the right to impersonate/m);
+        expect(stdout).toMatch(
+          /^failed +Rights +you may not check the rights of .*\n +You need the right to impersonate/m,
+        );
       });
     });
 

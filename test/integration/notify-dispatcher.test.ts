@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { checkRoutes } from "../../cli/doctor/routes.ts";
 import { surveyIncidents } from "../../cli/doctor/survey.ts";
-import { takeBackRefusals } from "../../cli/redeliver/from-incidents.ts";
+import { retryRefused } from "../../cli/redeliver/from-incidents.ts";
 import { type Dispatcher, openDispatcher } from "../../functions/notify/dispatcher.ts";
 import { parseRoutes } from "../../functions/notify/routes.ts";
 import { contextFor } from "../../functions/reconcile/context.ts";
@@ -135,12 +135,12 @@ test("a refused event stays a dead letter through a restart, shows in the doctor
     result: "warning",
     items: [expect.stringContaining("shaky refused (HTTP 401): 1 event")],
   });
-  expect(await takeBackRefusals(cluster, {})).toBe(1);
+  expect(await retryRefused(cluster, {})).toBe(1);
   await owes([{ name: "shaky", refused: "HTTP 401" }]);
   status = 200;
   await start();
-  expect(await takeBackRefusals(cluster, { route: "steady" })).toBe(0);
-  expect(await takeBackRefusals(cluster, { route: "shaky" })).toBe(1);
+  expect(await retryRefused(cluster, { route: "steady" })).toBe(0);
+  expect(await retryRefused(cluster, { route: "shaky" })).toBe(1);
   await owes([]);
   expect(taken).toEqual({ shaky: ["train.0"], steady: ["train.0"] });
 });

@@ -122,7 +122,7 @@ describe.concurrent("unstick replay", () => {
   test.for(["--policy", "--compare"])("%s with hangs says so if the input has no signals", async (flag) => {
     const policy = write(`${flag}.json`, { hangs: {} });
     const { code, stderr } = await runUnstick(["replay", caseFile("healthy-run"), flag, policy]);
-    expect([code, stderr]).toEqual([0, expect.stringContaining("holds no metrics, so no hang can show")]);
+    expect([code, stderr]).toEqual([0, expect.stringContaining("holds no metrics, so hangs cannot be detected")]);
   });
 
   test("--compare lists the verdicts that change, and no others", async () => {

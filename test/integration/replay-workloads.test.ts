@@ -69,6 +69,6 @@ describe.concurrent("a recording of bare pods, an unknown kind and a declared on
 
   test("says so if it was made without the declaration", async () => {
     const { stderr } = await runUnstick(["replay", partial, "--policy", policy]);
-    expect(stderr).toContain("holds no Simulation, so its pods were not judged");
+    expect(stderr).toContain("holds no Simulation, so its pods were not checked");
   });
 });

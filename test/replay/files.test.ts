@@ -140,7 +140,7 @@ describe("a bad line is named", () => {
     ["of an unknown type", { ...pod, type: "CHANGED" }, /:7: type: /],
     ["without an object", { ...pod, object: undefined }, /:7: in its object/],
     ["a malformed pod", { ...pod, object: { ...pod.object, spec: {} } }, /:7: this Pod is malformed: spec.containers/],
-    ["a published event", { ...own, type: "dev.unstick.job.stuck.v1" }, /:7: .* no part of a recording/],
+    ["a published event", { ...own, type: "dev.unstick.job.stuck.v1" }, /:7: .* is not a recording line/],
     ["of a later version", { ...own, type: "dev.unstick.recording.observed.v2" }, /:7: .*Upgrade unstick/],
   ])("%s", async (name, line, error) => {
     const path = write(`bad ${name}`, jsonl(lines) + (typeof line === "string" ? line : JSON.stringify(line)));

@@ -5,7 +5,7 @@ import type { JobTimeline } from "../timeline.ts";
 import { html, type Markup } from "./markup.ts";
 
 const STEPS = [10 * SECOND, 30 * SECOND, ...[1, 2, 5, 10, 30].map((n) => n * MINUTE), HOUR, 3 * HOUR, 12 * HOUR, DAY];
-const MOST_TICKS = 8;
+const MAX_TICKS = 8;
 
 /** In percent of the axis. */
 const CHARACTER_WIDTH = 0.9;
@@ -40,7 +40,7 @@ export class Axis {
   }
 
   ticks(): Markup[] {
-    const least = (this.until - this.from) / MOST_TICKS;
+    const least = (this.until - this.from) / MAX_TICKS;
     const step = STEPS.find((size) => size >= least) ?? Math.ceil(least / DAY) * DAY;
     const ticks = [];
     for (let time = Math.ceil(this.from / step) * step; time < this.until; time += step) {

@@ -7,12 +7,12 @@ import type { Lane } from "./lanes.ts";
 import { html, type Markup } from "./markup.ts";
 
 /** Beyond this many, lanes are drawn thin and unnamed, so that a wide job fits one screen. */
-const MOST_NAMED = 12;
-const MOST_THIN = 500;
+const MAX_NAMED = 12;
+const MAX_THIN = 500;
 
 const IDLE = "No work and no output";
 
-/** unstick's own lane, then the pods that it blamed, those with problem, and the rest. */
+/** unstick's own lane, then the blamed pods, the unhealthy pods, and the rest. */
 export function chart(jobTimeline: JobTimeline, lanes: Lane[], coverage: Coverage): Markup {
   const { entries } = jobTimeline;
   const axis = new Axis(jobTimeline, coverage);
@@ -26,7 +26,7 @@ export function chart(jobTimeline: JobTimeline, lanes: Lane[], coverage: Coverag
     })
     .filter(({ bars }) => bars.length > 0)
     .sort((a, b) => a.rank - b.rank || byName.compare(a.name, b.name));
-  const named = pods.length <= MOST_NAMED ? pods : pods.filter(({ rank }) => rank < 2).slice(0, MOST_NAMED);
+  const named = pods.length <= MAX_NAMED ? pods : pods.filter(({ rank }) => rank < 2).slice(0, MAX_NAMED);
 
   const ours = [graces(entries, axis), entries.map(({ what, at }) => axis.mark(what, at))];
   const rows = named.map(({ name, node = "no node", bars, rank }) => {
@@ -66,8 +66,8 @@ function barsOf({ name, states }: Lane, hangs: Span[], axis: Axis): Markup[] {
 
 function thinLanes(lanes: Markup[][]): Markup | undefined {
   if (lanes.length === 0) return undefined;
-  const label = counted(lanes.length, "other pod") + (lanes.length > MOST_THIN ? `, ${MOST_THIN} shown` : "");
-  const tracks = lanes.slice(0, MOST_THIN).map((bars) => html`<div class="track lane">${bars}</div>\n`);
+  const label = counted(lanes.length, "other pod") + (lanes.length > MAX_THIN ? `, ${MAX_THIN} shown` : "");
+  const tracks = lanes.slice(0, MAX_THIN).map((bars) => html`<div class="track lane">${bars}</div>\n`);
   return html`<div class="row"><span class="name">${label}</span><div class="thin">${tracks}</div></div>`;
 }
 

@@ -78,7 +78,7 @@ export class Lanes {
     else this.#present.set(uid, { lane, owner });
   }
 
-  /** Trouble with volumes and the sandbox shows only in Events. */
+  /** Volume and sandbox errors show only in Events. */
   #event(object: Stored, now: number): void {
     const event = parseKubeEvent(object);
     const lane = event.warning ? this.#present.get(event.about)?.lane : undefined;

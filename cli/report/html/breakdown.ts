@@ -8,7 +8,7 @@ import { minuteOf, type Periods } from "./periods.ts";
 
 /** More colours than this cannot be told apart. */
 const COLOURS = 6;
-const MOST_TICKS = 5;
+const MAX_TICKS = 5;
 
 export interface Dimension {
   name: string;
@@ -58,7 +58,7 @@ function chart(series: { name: string; rows: ReportRow[] }[], periods: Periods):
   if (!(highest > 0)) return undefined;
   const magnitude = 10 ** Math.floor(Math.log10(highest));
   const top = magnitude * ([1, 2, 3, 4, 6, 8].find((factor) => factor * magnitude >= highest) ?? 10);
-  const every = Math.ceil(periods.starts.length / MOST_TICKS);
+  const every = Math.ceil(periods.starts.length / MAX_TICKS);
   const columns = periods.starts.map((start, column) => {
     const parts = series.map(({ name }, index) => {
       const value = values[index]?.[column] ?? 0;

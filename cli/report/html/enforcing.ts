@@ -10,28 +10,28 @@ import { hours } from "./breakdown.ts";
 import { minuteOf } from "./periods.ts";
 
 /** The share of a job's GPU time that came after enforce mode would have failed it. */
-function gpuSecondsAfter({ spells, wouldHave, gpuSeconds }: ReportRow): number {
+function gpuSecondsAfter({ stuckPeriods, wouldHave, gpuSeconds }: ReportRow): number {
   const since = (time: number) =>
-    spells.reduce((sum, { from, until }) => sum + Math.max(0, until - Math.max(from, time)), 0);
+    stuckPeriods.reduce((sum, { from, until }) => sum + Math.max(0, until - Math.max(from, time)), 0);
   return (gpuSeconds * since(wouldHave?.at ?? 0)) / Math.max(SECOND, since(0));
 }
 
 export function wouldHaveDone({ incidentRows, totals, suggestions }: Summary): Markup {
   if (suggestions.length === 0) return html`<p>Every one of these jobs was under enforce mode already.</p>`;
-  const doomed = incidentRows.filter(
+  const unrecovered = incidentRows.filter(
     ({ wouldHave, wouldHaveHarmed }) => wouldHave?.action === "fail" && !wouldHaveHarmed,
   );
   const replaced = incidentRows.filter(({ wouldHave }) => wouldHave?.action === "replace").length;
-  const freed = gpuHoursOf(doomed.reduce((sum, row) => sum + gpuSecondsAfter(row), 0));
-  const { stuck, ended, failedByOwner, failedByUnstick } = totalsOf(doomed);
-  const fates: [number, string][] = [
+  const freed = gpuHoursOf(unrecovered.reduce((sum, row) => sum + gpuSecondsAfter(row), 0));
+  const { stuck, ended, failedByOwner, failedByUnstick } = totalsOf(unrecovered);
+  const endings: [number, string][] = [
     [totals.wouldHaveHarmed, "recovered, so failing would have harmed them"],
     [ended, "ended by being suspended, deleted or opted out"],
     [failedByOwner, "failed under their own controller"],
     [failedByUnstick, "failed once unstick enforced"],
     [stuck, "stayed stuck until now"],
   ];
-  const items = fates.map(([count, fate]) => count > 0 && html`<li><b>${grouped(count)}</b> ${fate}`);
+  const items = endings.map(([count, ending]) => count > 0 && html`<li><b>${grouped(count)}</b> ${ending}`);
   return html`<p>Where unstick only observed, enforce mode would have failed <b>${counted(totals.wouldHaveFailed, "job")}</b>,
 and replaced a pod in ${counted(replaced, "other")}.${totals.wouldHaveFailed > 0 && " Of those that it would have failed:"}</p>
 ${totals.wouldHaveFailed > 0 && html`<ul>${items}</ul>`}
@@ -62,6 +62,6 @@ export function harmedJobs({ incidentRows, byLabel }: Summary): Markup {
 <p>${wouldHave?.cause}: would have been failed at <time>${minuteOf(wouldHave?.at ?? 0)}</time>${later}.</p>
 ${cause === wouldHave?.cause && html`<p class="faint">${message}</p>`}\n`;
   });
-  return html`<p class="faint">Each ran or succeeded after enforce mode would have failed it. unstick cannot tell whether a person mended it.</p>
+  return html`<p class="faint">Each ran or succeeded after enforce mode would have failed it. unstick cannot tell whether a person fixed it.</p>
 <ol class="harmed">${items}</ol>`;
 }

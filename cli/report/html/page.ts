@@ -26,7 +26,7 @@ ${unseen > 0 && html`<p class="bad">Left out: ${counted(unseen, "incident")} tha
 <main>
 ${totals.incidents > 0 ? findings(summary) : html`<p class="empty">No job was reported stuck in this time.</p>`}
 </main>
-<footer class="faint">Made by <code>unstick report</code>. It counts only problem that lasted long enough to be reported while unstick ran.
+<footer class="faint">Made by <code>unstick report</code>. It counts only problems that lasted long enough to be reported while unstick ran.
 ${ordinaryFailures > 0 && `Not counted: ${counted(ordinaryFailures, "job")} that failed without being stuck.`}</footer>
 </html>
 `;
@@ -39,7 +39,7 @@ function findings(summary: Summary): Markup {
   const observed = suggestions.length > 0;
   const acted = totals.failedByUnstick + totals.podsReplaced > 0;
   return html`<ul class="tiles">
-${tile(hours(totals.gpuHours), "GPU-hours held by jobs unhealthy")}
+${tile(hours(totals.gpuHours), "GPU-hours held by stuck jobs")}
 ${tile(grouped(totals.incidents), `got stuck, with ${grouped(totals.stuck)} still stuck now`)}
 ${(acted || !observed) && tile(grouped(totals.failedByUnstick), `failed by unstick, and ${counted(totals.podsReplaced, "pod")} replaced`)}
 ${observed && tile(grouped(totals.wouldHaveFailed), "that enforcing would have failed")}
@@ -48,7 +48,7 @@ ${observed && tile(grouped(totals.wouldHaveHarmed), "of those recovered, and wou
 <section><h2>What enforcing would have done</h2>${wouldHaveDone(summary)}</section>
 ${observed && html`<section><h2>The grace that would have harmed none</h2>${graces(suggestions)}</section>`}
 <section><h2>Where the GPU-hours went</h2>
-<p class="faint">What jobs held while they were in problem. The tables count the whole of each incident, and the charts the part within this time.</p>
+<p class="faint">What jobs held while they were stuck. The tables count the whole of each incident, and the charts the part within this time.</p>
 ${dimensionsOf(summary).map((dimension) => breakdown(dimension, incidentRows, periods))}</section>
 ${totals.wouldHaveHarmed > 0 && html`<section><h2>The jobs that enforcing would have harmed</h2>${harmedJobs(summary)}</section>`}`;
 }
@@ -56,7 +56,7 @@ ${totals.wouldHaveHarmed > 0 && html`<section><h2>The jobs that enforcing would 
 function dimensionsOf({ byLabel, namespace, byNode }: Summary): Dimension[] {
   const node: Dimension = {
     name: "node",
-    note: "The node that was blamed, or else that of the pod unhealthy. It need not be at fault.",
+    note: "The node that was blamed, or else that of the stuck pod. It need not be at fault.",
     keyOf: ({ node }) => node ?? "",
     none: "(no node)",
   };

@@ -4,7 +4,7 @@ import type { ReportRow } from "../rows.ts";
 import type { Span } from "../summary.ts";
 
 const STEPS = [MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, 7 * DAY];
-const MOST_PERIODS = 36;
+const MAX_PERIODS = 36;
 
 /** To the minute, in UTC. */
 export const minuteOf = (time: number) => isoOf(time).slice(0, 16).replace("T", " ");
@@ -16,7 +16,7 @@ export class Periods {
   readonly #span: Span;
 
   constructor(span: Span) {
-    const least = (span.to - span.from) / MOST_PERIODS;
+    const least = (span.to - span.from) / MAX_PERIODS;
     const step = STEPS.find((size) => size >= least) ?? Math.ceil(least / (7 * DAY)) * 7 * DAY;
     const first = Math.floor(span.from / step) * step;
     this.step = step;
@@ -26,9 +26,9 @@ export class Periods {
 
   /** An incident keeps only its total, which is spread evenly over the time that it was unhealthy. */
   gpuHours(rows: ReportRow[]): number[] {
-    const shares = rows.flatMap(({ spells, gpuSeconds }) => {
-      const lasted = spells.reduce((sum, { from, until }) => sum + until - from, 0);
-      return lasted > 0 ? spells.map((spell) => ({ ...spell, gpus: (gpuSeconds * SECOND) / lasted })) : [];
+    const shares = rows.flatMap(({ stuckPeriods, gpuSeconds }) => {
+      const lasted = stuckPeriods.reduce((sum, { from, until }) => sum + until - from, 0);
+      return lasted > 0 ? stuckPeriods.map((period) => ({ ...period, gpus: (gpuSeconds * SECOND) / lasted })) : [];
     });
     return this.starts.map((start) =>
       shares.reduce((sum, { from, until, gpus }) => {

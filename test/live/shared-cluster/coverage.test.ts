@@ -160,7 +160,7 @@ describeTier("cluster", "one look at work that is no Job", () => {
 
     it("says why a service's pod is not judged", async ({ expect }) => {
       const told = await data(`explain pod/web -n ${team}`);
-      expect(told).toMatchObject({ state: "Ignored", via: "it is not meant to end, so it is no job" });
+      expect(told).toMatchObject({ state: "Ignored", via: "it is not meant to end, so it is not a job" });
     });
   });
 

@@ -2,17 +2,12 @@ import type { Declaration, StateTest } from "../../shared/kinds/declaration.ts";
 import { type Definition, type Field, fieldAt } from "./definition.ts";
 
 /** Each way in which a declaration does not fit the kinds that the cluster serves in its API version. */
-export function misfitsOf(declaration: Declaration, served: Definition[]): string[] {
+export function mismatchesOf(declaration: Declaration, served: Definition[]): string[] {
   const { apiVersion, kind, resource } = declaration;
   if (served.length === 0) return [`the cluster does not serve ${apiVersion}`];
   const definition = served.find((one) => one.kind === kind);
-  if (!definition)
-    return [
-      `${apiVersion} has no such kind, only ${served
-        .map((one) => one.kind)
-        .sort()
-        .join(", ")}`,
-    ];
+  const kinds = served.map((one) => one.kind).sort();
+  if (!definition) return [`${apiVersion} has no such kind, only ${kinds.join(", ")}`];
   const { plural, namespaced, hasStatus, schema } = definition;
   return [
     plural !== resource && `its resource is ${plural}, not ${resource}`,
@@ -20,21 +15,24 @@ export function misfitsOf(declaration: Declaration, served: Definition[]): strin
     !hasStatus && "its CRD has no status subresource, through which unstick would fail it",
     ...(["succeeded", "failed", "suspended"] as const).map((state) => {
       const test = declaration[state];
-      const misfit = test && schema && misfitOfTest(test, schema);
-      return misfit && `${state}: ${misfit}`;
+      const mismatch = test && schema && mismatchOfTest(test, schema);
+      return mismatch && `${state}: ${mismatch}`;
     }),
-  ].filter((misfit) => typeof misfit === "string");
+  ].filter((mismatch) => typeof mismatch === "string");
 }
 
-function misfitOfTest({ field: path = "status.conditions", in: values }: StateTest, schema: Field): string | undefined {
+function mismatchOfTest(
+  { field: path = "status.conditions", in: values }: StateTest,
+  schema: Field,
+): string | undefined {
   const keys = path.split(".");
   const field = fieldAt(schema, keys);
   if (!field) {
-    const beside = Object.keys(fieldAt(schema, keys.slice(0, -1))?.properties ?? {});
-    return `its CRD has no ${path}${beside.length > 0 ? `, only ${beside.join(", ")}` : ""}`;
+    const siblings = Object.keys(fieldAt(schema, keys.slice(0, -1))?.properties ?? {});
+    return `its CRD has no ${path}${siblings.length > 0 ? `, only ${siblings.join(", ")}` : ""}`;
   }
   const type = field.type === "integer" ? "number" : field.type;
-  if (!values) return type && type !== "array" ? `${path} is no list` : undefined;
+  if (!values) return type && type !== "array" ? `${path} is not a list` : undefined;
   const wrong = values.find((value) => (field.enum ? !field.enum.includes(value) : type && typeof value !== type));
   if (wrong === undefined) return undefined;
   const allowed = field.enum

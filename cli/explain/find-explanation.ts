@@ -21,7 +21,7 @@ interface NotFound {
   unseen: string[];
 }
 
-export async function findStory(subject: Subject, search: Search): Promise<Explanation | NotFound> {
+export async function findExplanation(subject: Subject, search: Search): Promise<Explanation | NotFound> {
   const { namespace } = search;
   const { name } = subject;
   const asPod = async () => (await tracePod(search, name)) ?? (await traceGonePod(search, name));
@@ -42,16 +42,16 @@ export async function findStory(subject: Subject, search: Search): Promise<Expla
       return { problem, remedy: `Name one of its pods, or give one of: ${known}.`, unseen: [] };
     }
     case "job": {
-      const story = await ofJob(name, subject.kinds, search);
-      if (!("problem" in story) || !subject.isBare) return story;
+      const found = await ofJob(name, subject.kinds, search);
+      if (!("problem" in found) || !subject.isBare) return found;
       const trace = (await asParent(PARENT_KINDS)) ?? (await tracePod(search, name));
       const kinds = trace ? [] : await inferredKindsOf(name, search);
-      return kinds.length > 0 ? ofJob(name, kinds, search) : ((await follow(trace, search)) ?? story);
+      return kinds.length > 0 ? ofJob(name, kinds, search) : ((await follow(trace, search)) ?? found);
     }
   }
 }
 
-/** Those of the jobs of this name, past or present, whose kind the policy does not know. */
+/** The kinds of the jobs of this name, past or present, that are neither built in nor declared. */
 async function inferredKindsOf(name: string, { cluster, namespace, policy, present }: Search): Promise<Kind[]> {
   const { incidents } = await findIncidents(cluster, namespace, name);
   const jobs = (incidents.length > 0 ? incidents : (await present()).assessments).map(({ job }) => job);
@@ -64,19 +64,19 @@ async function follow(trace: Trace | undefined, search: Search): Promise<Explana
     case undefined:
       return undefined;
     case "job": {
-      const story = await ofJob(trace.job.name, [anyKindOf(trace.job, search.policy)], search, trace.job.uid);
-      return "problem" in story ? story : { ...story, via: trace.via };
+      const found = await ofJob(trace.job.name, [anyKindOf(trace.job, search.policy)], search, trace.job.uid);
+      return "problem" in found ? found : { ...found, via: trace.via };
     }
     case "pod":
       return ofOtherPod(trace.pod);
     case "parent": {
       const waits = [{ what: "its next run: it has none now", see: ["describe", jobName(trace.parent)] }];
-      return { ...unjudged(trace.parent, { is: "active" }), waits };
+      return { ...unassessed(trace.parent, { is: "active" }), waits };
     }
   }
 }
 
-const unjudged = (job: JobRef, state: JobState): Extract<Explanation, { is: "judged" }> => ({
+const unassessed = (job: JobRef, state: JobState): Extract<Explanation, { is: "judged" }> => ({
   is: "judged",
   assessment: { job, state, optedOut: false, unseenKind: undefined, problem: undefined, nodes: [] },
   others: [],
@@ -86,13 +86,13 @@ const unjudged = (job: JobRef, state: JobState): Extract<Explanation, { is: "jud
 function ofOtherPod(pod: Pod): Explanation {
   const { namespace, name, uid, owner } = pod.meta;
   const ref = { apiVersion: PODS.apiVersion, kind: PODS.kind, namespace, name, uid };
-  const via = `it ${owner ? `belongs to ${jobName(owner)}, and ` : ""}is not meant to end, so it is no job`;
-  return { ...unjudged(ref, { is: "elsewhere" }), via, waits: podWaits([pod].filter(isLive), new Map()) };
+  const via = `it ${owner ? `belongs to ${jobName(owner)}, and ` : ""}is not meant to end, so it is not a job`;
+  return { ...unassessed(ref, { is: "elsewhere" }), via, waits: podWaits([pod].filter(isLive), new Map()) };
 }
 
 /**
- * The job that has the name now comes before those that had it, unless `uid` asks for one of those. A record comes
- * before a fresh judgement.
+ * Prefers the job that has the name now to earlier jobs of that name, unless `uid` picks one. Prefers a stored incident
+ * to a fresh assessment.
  */
 async function ofJob(
   name: string,
@@ -117,13 +117,15 @@ async function ofJob(
 
   const { inventory, assessments } = existing || unsure ? await present() : {};
   const assessment = assessments?.find(({ job }) => isAsked(job));
-  const told = (await findNotices(cluster, namespace, assessment?.job.name ?? name)).filter(({ job }) => isAsked(job));
-  const job = assessment?.job ?? told.at(-1)?.job;
+  const notices = (await findNotices(cluster, namespace, assessment?.job.name ?? name)).filter(({ job }) =>
+    isAsked(job),
+  );
+  const job = assessment?.job ?? notices.at(-1)?.job;
   if (job) {
     return {
-      ...unjudged(job, { is: "ending" }),
+      ...unassessed(job, { is: "ending" }),
       ...(assessment ? { assessment } : { deleted: true }),
-      notices: told.filter((notice) => notice.job.uid === job.uid),
+      notices: notices.filter((notice) => notice.job.uid === job.uid),
       incidentsHidden: records.forbidden,
       hangsUnchecked: !inventory?.quiet,
       others,
@@ -131,10 +133,10 @@ async function ofJob(
     };
   }
   const [word, otherWord] = kindWords(kinds);
-  const [namesake] = records.incidents;
+  const [sameName] = records.incidents;
   return {
     problem: `Found no ${otherWord ? "job named " : `${word}/`}${name} in namespace ${namespace}, and no incident of one`,
-    remedy: namesake && `Did you mean ${jobName(namesake.job)}?`,
+    remedy: sameName && `Did you mean ${jobName(sameName.job)}?`,
     unseen,
   };
 }

@@ -5,22 +5,22 @@ import type { Inventory } from "../../simulator/scan/inventory.ts";
 import { unlessRefused } from "../connect.ts";
 import { listCluster } from "../scan/list-cluster.ts";
 
-export interface Look {
+export interface Scan {
   inventory: Inventory;
   assessments: Assessment[];
 }
 
 /** A scan of each namespace, or of all at once. One whose pods may not be listed is left out. */
-export async function lookAtJobs(
+export async function scanNamespaces(
   cluster: ApiCluster,
   namespaces: string[] | undefined,
   policy: Policy,
-): Promise<Look[]> {
-  const looks = await Promise.all(
+): Promise<Scan[]> {
+  const scans = await Promise.all(
     (namespaces ?? [undefined]).map(async (namespace) => {
       const inventory = await unlessRefused(listCluster(cluster, namespace, policy));
       return inventory ? [{ inventory, assessments: await assess(inventory, policy) }] : [];
     }),
   );
-  return looks.flat();
+  return scans.flat();
 }

@@ -1,15 +1,15 @@
 import type { Entry, Status } from "../../shared/incident/schema.ts";
 
-/** One stretch of a job's problem. */
-export interface Spell {
+/** One stretch of time for which a job was stuck. */
+export interface StuckPeriod {
   from: number;
   until: number;
 }
 
 const ENDS = ["recovered", "ended", "failed", "ownerFailed"];
 
-/** The spells that were reported. Where a long history has lost entries, a spell is taken as longer, never shorter. */
-export function spellsOf({ history, firstSeenAt, closedAt, checkedAt }: Status): Spell[] {
+/** The periods that were reported. If a long history has lost entries, a period comes out longer, never shorter. */
+export function stuckPeriodsOf({ history, firstSeenAt, closedAt, checkedAt }: Status): StuckPeriod[] {
   const groups: Entry[][] = [];
   for (const entry of history) {
     const open = groups.at(-1);
