@@ -26,7 +26,7 @@ function snapshot(name, seconds = Number.POSITIVE_INFINITY) {
 
 async function troublesIn({ at, items }) {
   const inventory = await readDumps([save("dump.json", JSON.stringify(listOf(items)))], policySchema.parse({}), at);
-  return (await assess(inventory, policySchema.parse({}))).flatMap(({ trouble }) => trouble ?? []);
+  return (await assess(inventory, policySchema.parse({}))).flatMap(({ problem }) => problem ?? []);
 }
 
 const scan = (items, ...flags) => runUnstick(["scan", "-f", "-", ...flags], { input: JSON.stringify(listOf(items)) });
@@ -42,9 +42,9 @@ describe("one look at a case", () => {
     "names the cause and the action that watching leads to: %s",
     async ([name]) => {
       const [{ cause, what }] = (await playCase(name)).actions;
-      const [trouble] = await troublesIn(snapshot(name));
+      const [problem] = await troublesIn(snapshot(name));
       const action = what === "failed" ? "fail" : "replace";
-      expect(trouble).toMatchObject({ state: "Stuck", finding: { cause }, expected: { action, heldBy: undefined } });
+      expect(problem).toMatchObject({ state: "Stuck", finding: { cause }, expected: { action, heldBy: undefined } });
     },
   );
 
@@ -90,7 +90,7 @@ describe("one look at a case", () => {
       save("rest.yaml.gz", gzipSync(yaml(without("Event", dump)))),
     ];
     const assessments = await assess(await readDumps(files, policySchema.parse({}), dump.at), policySchema.parse({}));
-    expect(assessments.map(({ trouble }) => trouble)).toEqual(await troublesIn(dump));
+    expect(assessments.map(({ problem }) => problem)).toEqual(await troublesIn(dump));
   });
 });
 
