@@ -49,7 +49,11 @@ const jobStuckSchema = envelope(
   "dev.unstick.job.stuck.v1",
   problem.extend({
     plan: z
-      .object({ action: z.enum(["fail", "replace"]), at: timestamp })
+      .object({
+        action: z.enum(["fail", "replace"]),
+        at: timestamp,
+        free: z.boolean().optional().describe("The job has ended, so the pods are deleted and none replaces them."),
+      })
       .optional()
       .describe("What enforce mode does, and when, unless the job recovers. Absent if it only reports."),
     wouldHave: z

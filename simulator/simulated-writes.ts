@@ -40,5 +40,5 @@ export async function awaitsSimulatedWrite(change: Change, host: Host, written: 
   );
   const verdict = classify(snapshot, memory, settings, host.now());
   if (verdict.is === "healthy") return true;
-  return verdict.plan?.action !== "replace" && !SINGLE_POD_CLASSES.includes(verdict.candidate.class);
+  return !["replace", "forceDelete"].includes(verdict.plan.action) && !SINGLE_POD_CLASSES.includes(verdict.plan.class);
 }

@@ -1,3 +1,4 @@
+import { BUDGET } from "../../shared/decision/stored-plan.ts";
 import type { Incident } from "../../shared/incident/incident.ts";
 import { isOverdue } from "../../shared/incident/overdue.ts";
 import { isOpen } from "../../shared/incident/schema.ts";
@@ -23,9 +24,8 @@ export async function surveyIncidents(cluster: ApiCluster, namespaces: string[] 
 }
 
 function factsOf({ job, status }: Incident, now: number) {
-  const { state, restraints, plan, history, checkedAt } = status;
-  const isBudget = (why = "") => /\bbudget\b/.test(why);
-  const firstHeld = history.findLast(({ what, note }) => what === "held" && isBudget(note));
+  const { state, restraints, plan, checkedAt } = status;
+  const awaitsBudget = isOpen(state) && plan?.blockers?.some(({ rule }) => rule === BUDGET);
   return {
     uid: job.uid,
     namespace: job.namespace,
@@ -33,7 +33,7 @@ function factsOf({ job, status }: Incident, now: number) {
     cause: status.finding?.cause ?? "",
     overdueBy: isOverdue(status, now) ? now - status.nextCheckAt : 0,
     outageSince: isOpen(state) ? restraints.outageSince : undefined,
-    awaitsBudgetSince: isOpen(state) && isBudget(plan?.heldBy) ? (firstHeld?.at ?? checkedAt) : undefined,
+    awaitsBudgetSince: awaitsBudget ? Math.min(now, plan?.dueAt ?? now) : undefined,
     owed: owedOf(status.undelivered),
   };
 }

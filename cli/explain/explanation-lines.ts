@@ -6,7 +6,7 @@ import { type Entry, isOpen, type Status } from "../../shared/incident/schema.ts
 import { isPod } from "../../shared/kinds/inferred.ts";
 import { clockOf } from "../../shared/kubernetes/objects/meta.ts";
 import { formatDuration, HOUR, SECOND } from "../../shared/runtime/duration.ts";
-import { describeExpected } from "../../simulator/scan/assess.ts";
+import { describeExpected } from "../../simulator/scan/expected-action.ts";
 import { isStillSuspect, type SuspectNode } from "../../simulator/scan/suspect-node.ts";
 import { jobName } from "../job-names.ts";
 import { describeQuarantine } from "../nodes/node-lines.ts";
@@ -102,7 +102,7 @@ function waitFields(explanation: Explanation, problem: Finding | undefined, now:
   const waits = explanation.waits?.map(({ what, detail }) => (detail && !problem ? `${what}: ${detail}` : what));
   return [
     ["Waits for", waits],
-    ["Held by", hold && `${hold.rule}: ${hold.why}${hold.until ? `, until ${clockOf(hold.until)}` : ""}`],
+    ["Waiting", hold && `${hold.why}${hold.until ? `, until ${clockOf(hold.until)}` : ""} (${hold.rule})`],
   ];
 }
 

@@ -1,5 +1,5 @@
 import type { Finding } from "../../shared/classifier/finding.ts";
-import { paused as pausedRule } from "../../shared/classifier/rules/holds.ts";
+import { PAUSED, RECONFIRMING } from "../../shared/classifier/plan/blockers.ts";
 import { isOpen, type Status } from "../../shared/incident/schema.ts";
 import { formatDuration } from "../../shared/runtime/duration.ts";
 import type { Problem } from "../../simulator/scan/assess.ts";
@@ -11,8 +11,6 @@ export interface HeldBy {
   why: string;
   until?: number | undefined;
 }
-
-const PAUSED = { rule: pausedRule.name, why: "unstick is paused" };
 
 export function heldBy(explanation: Explanation, now: number): HeldBy | undefined {
   const clock = explanation.waits?.find((wait) => wait.clock)?.clock;
@@ -27,23 +25,22 @@ export function heldBy(explanation: Explanation, now: number): HeldBy | undefine
 export function statusNow({ incident: { status }, paused }: Extract<Explanation, { is: "recorded" }>): Status {
   const { plan, mode, restraints, effects = [] } = status;
   if (!plan || mode !== "enforce" || paused === undefined || paused === Boolean(restraints.paused)) return status;
-  const hold = paused ? PAUSED : { rule: "reconfirm", why: "unstick was resumed, and confirms the problem again" };
+  const blocker = paused ? PAUSED : RECONFIRMING;
   return {
     ...status,
-    plan: { action: plan.action, heldBy: hold.why },
-    effects: [...effects.filter(({ rule }) => rule !== PAUSED.rule), { ...hold, type: "notBefore" }],
+    plan: { action: plan.action, heldBy: blocker.why, blockers: [blocker] },
+    effects: [...effects.filter(({ rule }) => rule !== PAUSED.rule), { ...blocker, type: "notBefore" }],
   };
 }
 
 function ofIncident({ state, mode, plan, finding, effects = [] }: Status, now: number): HeldBy | undefined {
   if (!isOpen(state) || !finding) return undefined;
   if (!plan) return onlyReported(effects, finding);
-  const { at = Number.POSITIVE_INFINITY, dueAt = at, heldBy: why = "" } = plan;
-  if (dueAt < at) return { rule: "budget", why, until: at };
-  // Of the waits, only those that put the action off further are kept, so the last is the longest.
-  const types = at > now ? ["grace", "notBefore"] : ["veto"];
-  const effect = effects.findLast(({ type }) => types.includes(type));
-  if (effect) return { rule: effect.rule, why: effect.why, until: at > now ? plan.at : undefined };
+  const [blocker] = plan.blockers ?? [];
+  if (blocker) return blocker;
+  // The effects are in the order of their times.
+  const wait = effects.findLast(({ until = 0 }) => until > now);
+  if (wait) return { rule: wait.rule, why: wait.why, until: wait.until };
   return mode === "observe" ? { rule: "mode", why: "the job is only observed" } : undefined;
 }
 
@@ -51,8 +48,8 @@ function ofProblem({ state, reportAt, finding, effects, expected }: Problem): He
   if (state === "Suspect" && Number.isFinite(reportAt))
     return notYet({ ...finding, reportAfter: reportAt - finding.since });
   if (!("grace" in expected)) return expected.action === "unknown" ? undefined : onlyReported(effects, finding);
-  const why = expected.heldBy;
-  return why ? { rule: effects.find((effect) => effect.why === why)?.rule ?? "hold", why } : undefined;
+  const { blocker } = expected;
+  return blocker && { rule: blocker.rule, why: blocker.why };
 }
 
 function onlyReported(effects: { rule: string; type: string; why: string }[], { setting }: Finding): HeldBy {

@@ -14,7 +14,7 @@ export function problemData({ state, finding, expected }: Problem) {
   const { action } = expected;
   const would =
     "grace" in expected
-      ? { action, graceSeconds: expected.grace / SECOND, heldBy: expected.heldBy }
+      ? { action, graceSeconds: expected.grace / SECOND, heldBy: expected.blocker?.why }
       : { action, why: expected.why };
   return { state, ...findingData(finding), would };
 }

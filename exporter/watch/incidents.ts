@@ -13,9 +13,14 @@ const incidentSchema = z.object({
     mode: z.string().catch(""),
     checkedAt: instant,
     nextCheckAt: instant,
-    plan: z.object({ at: instant.optional(), dueAt: instant.optional() }).optional(),
+    plan: z
+      .object({
+        at: instant.optional(),
+        dueAt: instant.optional(),
+        blockers: z.array(z.object({ rule: z.string() })).catch([]),
+      })
+      .optional(),
     wouldHave: z.object({ cause: z.string() }).optional().catch(undefined),
-    effects: z.array(z.object({ rule: z.string(), until: instant.optional() })).catch([]),
     restraints: z.object({ outageSince: instant.optional() }).catch({}),
     finding: z
       .object({
@@ -44,7 +49,7 @@ export interface WatchedIncident {
   plannedAt: number | undefined;
   enforced: boolean;
   inOutage: boolean;
-  /** One of `HOLDS`, or "budget". */
+  /** One of `HOLDS`. */
   heldBy: string | undefined;
   /** The job shows no error, and no action is planned. */
   onlyWaits: boolean;
@@ -53,14 +58,8 @@ export interface WatchedIncident {
   tick: number;
 }
 
-/** The rules that hold an action back for a reason outside the job's problem. */
-const HOLDS = ["paused", "noLease", "outage", "hold"];
-
-function holdOn({ plan, effects, checkedAt }: z.infer<typeof incidentSchema>["status"]): string | undefined {
-  if (!plan) return undefined;
-  const effect = effects.find(({ rule, until }) => HOLDS.includes(rule) && (until === undefined || until > checkedAt));
-  return effect?.rule ?? (plan.dueAt !== undefined && (plan.at ?? 0) > plan.dueAt ? "budget" : undefined);
-}
+/** The blockers that have a reason outside the job's problem. */
+const HOLDS = ["paused", "noLease", "outage", "hold", "budget"];
 
 /** The JobIncidents in the cluster, by the UID of the job. */
 export class Incidents extends Map<string, WatchedIncident> {
@@ -85,7 +84,7 @@ export class Incidents extends Map<string, WatchedIncident> {
       plannedAt: open && (mode === "enforce" || wouldHave?.cause !== finding?.cause) ? plan?.at : undefined,
       enforced: mode === "enforce",
       inOutage: restraints.outageSince !== undefined,
-      heldBy: holdOn(status),
+      heldBy: HOLDS.find((name) => plan?.blockers.some(({ rule }) => rule === name)),
       onlyWaits: open && !plan && finding?.class === "waiting",
       needsRecheck: (this.get(spec.job.uid)?.needsRecheck ?? true) && open && checkedAt < startedAt,
       tick,

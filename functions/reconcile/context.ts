@@ -1,19 +1,18 @@
 import type { NodeEvent } from "../../events/node.ts";
 import type { OutboundEvent } from "../../events/outbound.ts";
+import { CHECK_TIMEOUT } from "../../shared/decision/claim.ts";
 import { readControlLease } from "../../shared/incident/control-lease.ts";
 import { noHome } from "../../shared/incident/no-home.ts";
 import { parseNodeIncident } from "../../shared/incident/node-incident.ts";
 import { readRelatedIncidents } from "../../shared/incident/related.ts";
-import { type Cluster, isNamespaceGoing } from "../../shared/kubernetes/api/cluster.ts";
+import { type Cluster, isNamespaceGoing, readObject } from "../../shared/kubernetes/api/cluster.ts";
 import { readNamespace } from "../../shared/kubernetes/api/read-snapshot.ts";
 import type { Rights } from "../../shared/kubernetes/api/rights.ts";
 import { HEARTBEAT_NAMESPACE, parseHeartbeat, parseNode } from "../../shared/kubernetes/objects/node.ts";
 import { LEASES, NODE_INCIDENTS, NODES } from "../../shared/kubernetes/objects/resource.ts";
 import type { Installation } from "../../shared/policy/effective.ts";
-import { MINUTE } from "../../shared/runtime/duration.ts";
 import type { Log } from "../../shared/runtime/log.ts";
 import type { Publisher } from "../../shared/runtime/ports.ts";
-import { ifPermitted, readOptional } from "./optional.ts";
 
 /** What a host gives the handler. */
 export interface Host {
@@ -32,27 +31,30 @@ export interface Host {
   log: Log;
 }
 
-/** A check that was suspended, or has crawled, for this long writes nothing more. */
-export const RECONCILE_TIMEOUT = 2 * MINUTE;
-
 export type Context = ReturnType<typeof contextFor>;
 
 /** The jobs of one batch share the reads that are not about any one of them. Nothing outlives the batch. */
 export function contextFor(host: Host) {
   const { installation } = host;
-  const cluster = writableUntil(host.now() + RECONCILE_TIMEOUT, host);
+  const cluster = writableUntil(host.now() + CHECK_TIMEOUT, host);
+  /** Without the right, the answer is undefined. */
+  const ifAllowed = async <T>(right: keyof Rights, read: () => Promise<T>) =>
+    (await host.rights())[right] ? read() : undefined;
   return {
     ...host,
     cluster,
     namespace: once((name: string) => readNamespace(cluster, name)),
-    node: once((name: string) => readOptional(host, { resource: NODES, name }, parseNode)),
-    nodeIncident: once((name: string) => readOptional(host, { resource: NODE_INCIDENTS, name }, parseNodeIncident)),
-    allNodes: once(() => ifPermitted(host, NODES, cluster.list(NODES, { cached: true }, parseNode))),
-    heartbeat: once((name: string) =>
-      readOptional(host, { resource: LEASES, namespace: HEARTBEAT_NAMESPACE, name }, parseHeartbeat),
+    node: once((name: string) => ifAllowed("nodes", () => readObject(cluster, { resource: NODES, name }, parseNode))),
+    nodeIncident: once((name: string) =>
+      ifAllowed("nodeIncidents", () => readObject(cluster, { resource: NODE_INCIDENTS, name }, parseNodeIncident)),
     ),
-    /** Undefined without the right to read it. */
-    control: once(() => ifPermitted(host, LEASES, readControlLease(cluster, installation.home))),
+    allNodes: once(() => ifAllowed("nodes", () => cluster.list(NODES, { cached: true }, parseNode))),
+    heartbeat: once((name: string) =>
+      ifAllowed("heartbeats", () =>
+        readObject(cluster, { resource: LEASES, namespace: HEARTBEAT_NAMESPACE, name }, parseHeartbeat),
+      ),
+    ),
+    control: once(() => ifAllowed("controlLease", () => readControlLease(cluster, installation.home))),
     related: once((cause: string, scope: string, subject: string, namespace: string) =>
       readRelatedIncidents(cluster, { cause, scope, subject, namespace }, installation.policy.outage, host.now()),
     ),

@@ -1,18 +1,12 @@
 import * as z from "zod";
-import { keyOf, type QueueEvent, queueEventSchema } from "../../events/change.ts";
+import { keyOf, mergeChanges, type QueueEvent, queueEventSchema } from "../../events/change.ts";
 import { firstIssue, serialize } from "../../events/envelope.ts";
-import type { NodeChangedEvent } from "../../events/node.ts";
-import { mergeActivity } from "../../shared/classifier/detectors/hangs.ts";
-import { errorFields, hasStatus, isNamespaceGoing } from "../../shared/kubernetes/api/cluster.ts";
+import { errorFields, isNamespaceGoing } from "../../shared/kubernetes/api/cluster.ts";
 import { retryOnConflict } from "../../shared/kubernetes/api/retry-on-conflict.ts";
-import { NODE_INCIDENTS } from "../../shared/kubernetes/objects/resource.ts";
 import { messageOf } from "../../shared/runtime/errors.ts";
 import { groupBy } from "../../shared/runtime/group-by.ts";
-import type { Context } from "./context.ts";
 import { contextFor, type Host } from "./context.ts";
-import type { Message } from "./freshness.ts";
 import { reconcileNode } from "./nodes/reconcile-node.ts";
-import { warnOnce } from "./optional.ts";
 import { reconcile } from "./reconcile.ts";
 
 /** The part of Lambda's SQS event that matters. Every host calls the handler with this shape. */
@@ -48,7 +42,11 @@ export async function handleBatch({ Records }: Batch, host: Host): Promise<Batch
       const node = events.findLast((event) => event.type === "dev.unstick.node.changed.v1")?.data;
       const changes = events.flatMap(({ data, time }) => ("job" in data ? { ...data, sentAt: Date.parse(time) } : []));
       try {
-        await (node ? checkNode(node, context) : retryOnConflict(() => reconcile(changes.reduce(merge), context)));
+        await retryOnConflict(() =>
+          node
+            ? reconcileNode(node, context)
+            : reconcile(changes.sort((a, b) => a.sentAt - b.sentAt).reduce(mergeChanges), context),
+        );
       } catch (error) {
         // A namespace that is being deleted takes its jobs with it.
         if (isNamespaceGoing(error)) return;
@@ -72,26 +70,4 @@ function parseMessage(body: string, cluster: string): QueueEvent {
     throw new Error(`it is from the cluster "${data.cluster}", and this is "${cluster}": give both one cluster name`);
   }
   return result.data;
-}
-
-function checkNode(change: NodeChangedEvent["data"], context: Context): Promise<void> {
-  return retryOnConflict(() => reconcileNode(change, context)).catch((error) => {
-    if (!hasStatus(error, 403, 404)) throw error;
-    warnOnce(context, NODE_INCIDENTS, error.message);
-  });
-}
-
-function merge(a: Message, b: Message): Message {
-  return {
-    ...(a.sentAt > b.sentAt ? a : b),
-    suspects: [...b.suspects, ...a.suspects],
-    gone: [...a.gone, ...b.gone],
-    longestRunSeconds: Math.max(a.longestRunSeconds, b.longestRunSeconds),
-    stalledSince: b.stalledSince ?? a.stalledSince,
-    activity: mergeActivity(a.activity, b.activity),
-    podsBy: a.podsBy === b.podsBy ? a.podsBy : "",
-    loop: b.loop ?? a.loop,
-    mayNeverFit: a.mayNeverFit || b.mayNeverFit,
-    failure: b.failure ?? a.failure,
-  };
 }

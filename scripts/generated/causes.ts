@@ -1,6 +1,6 @@
 import { CAUSE_NAMES, CAUSES, type Cause } from "../../shared/classifier/causes.ts";
 import { PATTERNS } from "../../shared/classifier/messages/diagnose.ts";
-import { JOB_RULES, SYMPTOM_RULES } from "../../shared/classifier/rules/index.ts";
+import { STAGES } from "../../shared/classifier/plan/plan.ts";
 import { policySchema } from "../../shared/policy/schema.ts";
 import { settingsFor } from "../../shared/policy/settings.ts";
 import { formatDuration } from "../../shared/runtime/duration.ts";
@@ -28,6 +28,8 @@ export function causesTable(): string {
 }
 
 export function rulesTable(): string {
-  const rows = [...SYMPTOM_RULES, ...JOB_RULES].map(({ name, summary }) => [`\`${name}\``, summary]);
-  return markdownTable(["Rule", "What it does"], rows);
+  const rows = Object.entries(STAGES).flatMap(([stage, rules]) =>
+    rules.map(({ name, summary }) => [stage, `\`${name}\``, summary]),
+  );
+  return markdownTable(["Stage", "Rule", "What it does"], rows);
 }

@@ -8,8 +8,8 @@ import { groupBy } from "../runtime/group-by.ts";
 import { instant } from "../runtime/instant.ts";
 import { CAUSES, type Cause, isWaitClass } from "./causes.ts";
 import { causeSchema } from "./memory.ts";
-import { onSuspectNode } from "./rules/nodes.ts";
-import type { Candidate } from "./rules/rule.ts";
+import { onSuspectNode } from "./plan/blame.ts";
+import type { Plan } from "./plan/rule.ts";
 import type { Symptom } from "./symptom.ts";
 
 /** A job's most urgent problem, in words for people. All of it but `program` is fit to leave the cluster. */
@@ -44,9 +44,9 @@ export function nameCulprit({ name, role, container }: Culprit): string {
 
 const isTooFew = (symptom: Symptom) => symptom.type === "crash" && symptom.tooFew;
 
-/** `all` begins with the symptom of the foremost candidate. */
-export function findingOf(foremost: Candidate, all: Symptom[], gpus: number): Finding {
-  const { symptom, track, peers, response, effects } = foremost;
+/** `all` begins with the symptom of the primary plan. */
+export function findingOf(primary: Plan, all: Symptom[], gpus: number): Finding {
+  const { symptom, track, peers, response, reasons } = primary;
   const { cause, culprit, detail, rule } = symptom;
   const alike = all.flatMap(
     (other) => (other.cause === cause && isTooFew(other) === isTooFew(symptom) && other.culprit) || [],
@@ -54,7 +54,7 @@ export function findingOf(foremost: Candidate, all: Symptom[], gpus: number): Fi
   const affected = [...groupBy(alike, ({ name }) => name).values()].flatMap((containers) => containers.slice(0, 1));
   // A pod that fails beside healthy peers is replaced like one on a bad node, and says nothing against its own.
   const causeClass =
-    peers.onSameNode && !effects.some(({ rule }) => rule === onSuspectNode.name) ? CAUSES[cause].class : foremost.class;
+    peers.onSameNode && !reasons.some(({ rule }) => rule === onSuspectNode.name) ? CAUSES[cause].class : primary.class;
   const onNode = causeClass === "node" || cause === "NodeLost" || cause === "PodRejected";
   const suspectNode = onNode ? culprit?.node : undefined;
   const byContrast = causeClass !== CAUSES[cause].class;
@@ -66,10 +66,10 @@ export function findingOf(foremost: Candidate, all: Symptom[], gpus: number): Fi
     hint: byContrast
       ? `${peers.started > 0 ? "Its peers started" : "Other jobs fail there too"}, so check node ${suspectNode} first. ${CAUSES[cause].hint}`
       : CAUSES[cause].hint,
-    since: isWaitClass(foremost.class) ? Math.min(track.since, track.onset ?? track.since) : track.since,
+    since: isWaitClass(primary.class) ? Math.min(track.since, track.onset ?? track.since) : track.since,
     evidence: [
       ...(peers.started > 0 ? [`${peers.started} other pods of its role got past this with the same image`] : []),
-      ...effects.filter(({ isEvidence }) => isEvidence).map(({ why }) => why),
+      ...reasons.filter(({ isEvidence }) => isEvidence).map(({ why }) => why),
     ],
     pods: affected.slice(0, MAX_CULPRITS),
     affectedPods: affected.length,

@@ -18,7 +18,7 @@ export interface Peers {
   onSameNode: boolean;
 }
 
-const NO_PEERS: Peers = { started: 0, blameNode: false, undecided: false, onSameNode: false };
+export const NO_PEERS: Peers = { started: 0, blameNode: false, undecided: false, onSameNode: false };
 
 /** Compares each stuck pod with the others of its role. A role is compared once, however many pods it has. */
 export function comparePeers(facts: Facts, symptoms: Symptom[]): (symptom: Symptom) => Peers {

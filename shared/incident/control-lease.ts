@@ -53,9 +53,12 @@ function controlOf(meta: Meta | undefined): ControlLease {
   };
 }
 
+/** Before its first write, an installation is not paused and has its whole budget. */
+export const UNUSED_LEASE = controlOf(undefined);
+
 export async function readControlLease(cluster: Cluster, home: string): Promise<ControlLease> {
   const lease = await cluster.get(targetIn(home));
-  if (!lease) return controlOf(undefined);
+  if (!lease) return UNUSED_LEASE;
   return { ...controlOf(parseMeta(lease)), renewedAt: timeOf(heartbeatSchema.parse(lease).spec?.renewTime) };
 }
 

@@ -1,6 +1,5 @@
 import * as z from "zod";
 import { firstIssue, type JobRef } from "../../events/envelope.ts";
-import { NO_MEMORY } from "../classifier/memory.ts";
 import type { Cluster } from "../kubernetes/api/cluster.ts";
 import { metadataSchema, parseMeta } from "../kubernetes/objects/meta.ts";
 import { INCIDENTS, type Target } from "../kubernetes/objects/resource.ts";
@@ -9,6 +8,7 @@ import { SECOND } from "../runtime/duration.ts";
 import { UserError } from "../runtime/errors.ts";
 import { isoOf } from "../runtime/instant.ts";
 import { isOpen, type Status, specSchema, statusSchema } from "./schema.ts";
+import { initialStatus } from "./transition.ts";
 import { undeliveredLabel } from "./undelivered.ts";
 
 export const LABELS = {
@@ -51,14 +51,7 @@ export function incidentName({ name, uid }: Pick<JobRef, "name" | "uid">): strin
 
 const targetOf = (job: JobRef): Target => ({ resource: INCIDENTS, namespace: job.namespace, name: incidentName(job) });
 
-export function newIncident(job: JobRef, now: number): Incident {
-  const times = { firstSeenAt: now, checkedAt: now, nextCheckAt: now };
-  const empty = { history: [], labels: {}, said: [], restraints: {}, outbox: [] };
-  return {
-    job,
-    status: { state: "Counting", mode: "observe", gpuSeconds: 0, episode: 0, memory: NO_MEMORY, ...times, ...empty },
-  };
-}
+export const newIncident = (job: JobRef, now: number): Incident => ({ job, status: initialStatus(now) });
 
 const incidentSchema = z.object({ metadata: metadataSchema, spec: specSchema, status: statusSchema });
 

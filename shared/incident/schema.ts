@@ -3,7 +3,7 @@ import { jobRefSchema } from "../../events/envelope.ts";
 import { outcomeSchema, publishedEventSchema } from "../../events/published.ts";
 import { findingSchema } from "../classifier/finding.ts";
 import { causeSchema, memorySchema, replacementSchema } from "../classifier/memory.ts";
-import { restraintsSchema } from "../classifier/restraints.ts";
+import { blockerHistorySchema } from "../classifier/plan/conditions.ts";
 import { instant } from "../runtime/instant.ts";
 import { overstaySchema } from "./overstays.ts";
 import { undeliveredSchema } from "./undelivered.ts";
@@ -29,15 +29,17 @@ export const statusSchema = z.object({
     .enum(["Suspect", "Stuck", "Recovered", "Ended", "Failed", "Counting"])
     .describe("Suspect is not reported yet. Ended was suspended, deleted or opted out. Counting only keeps retries."),
   mode: z.enum(["observe", "enforce"]).describe("The job's mode at the last check."),
-  finding: findingSchema.optional().describe("The foremost problem: cause, message, hint, evidence, pods and GPUs."),
-  reported: findingSchema
-    .optional()
-    .describe("What was last reported, while something lesser is the foremost problem."),
+  finding: findingSchema.optional().describe("The primary problem: cause, message, hint, evidence, pods and GPUs."),
+  reported: findingSchema.optional().describe("What was last reported, while something lesser is the primary problem."),
   plan: z
     .object({
       action,
       at: instant.optional(),
-      heldBy: z.string().optional(),
+      heldBy: z.string().optional().describe("Why it waits: the first of the blockers."),
+      blockers: z
+        .array(z.object({ rule: z.string(), why: z.string(), until: instant.optional() }))
+        .optional()
+        .describe("What forbids the action now, the longest first."),
       dueAt: instant.optional().describe("When it would be done, but for the budget."),
     })
     .optional()
@@ -56,9 +58,9 @@ export const statusSchema = z.object({
     .describe("How long each cause lasted that would have failed the job while it was only observed."),
   failedBy: z.enum(["unstick", "owner"]).optional().describe("Who failed the job."),
   outcome: outcomeSchema.optional().describe("Why the job stopped being stuck."),
-  firstSeenAt: instant.describe("When unstick first saw problem."),
-  checkedAt: instant.describe("When unstick last looked."),
-  nextCheckAt: instant.describe("When the exporter asks for the next look."),
+  firstSeenAt: instant.describe("When unstick first saw a problem."),
+  checkedAt: instant.describe("When unstick last checked the job."),
+  nextCheckAt: instant.describe("When the exporter asks for the next check."),
   closedAt: instant.optional().describe("When the problem ended. Retention runs from here."),
   gpuSeconds: z.number().describe("GPU time that the job held while unhealthy."),
   history: z.array(entrySchema).describe("The first and the latest things that happened."),
@@ -70,7 +72,7 @@ export const statusSchema = z.object({
       log: z.string().optional(),
     })
     .optional()
-    .describe("The culprit's own last words. They never leave the cluster."),
+    .describe("The culprit's termination message and log. They never leave the cluster."),
   labels: z.record(z.string(), z.string()).describe("The job's labels that events carry."),
   subject: z.string().optional().describe("A hash of the image, object or node at fault, for recognising outages."),
   scope: z.string().optional().describe("A hash of the registry, webhook or volume driver behind it."),
@@ -78,10 +80,10 @@ export const statusSchema = z.object({
     .object({ of: z.string(), at: instant, cause: causeSchema, repeats: z.int(), followsTask: z.boolean().optional() })
     .optional()
     .describe("For a run of a CronJob, an AppWrapper or an engine: how many just before it had the same problem."),
-  episode: z.int().describe("How many spells of problem have ended. It keeps the ids of their events apart."),
+  episode: z.int().describe("How many reported problems have ended. It keeps the ids of their events apart."),
   said: z.array(z.string()).describe("What has been reported in this episode."),
   memory: memorySchema.describe("Symptoms followed, retries counted and pods replaced."),
-  restraints: restraintsSchema.describe("What has held actions back."),
+  restraints: blockerHistorySchema.describe("What has blocked actions, and since when."),
   claim: z
     .object({ replacement: replacementSchema, version: z.string(), event: publishedEventSchema })
     .optional()

@@ -41,7 +41,7 @@ function doomed(policy = {}) {
       world.beforeLook();
       const contact = { since: stamp(since), interrupted };
       const data = { cluster: "test", job, suspects: [], gone: [], longestRunSeconds: 0, contact };
-      await handleBatch(batchOf([createEvent("dev.unstick.job.due.v1", "id", timeOf(sentAt), data)]), {
+      return handleBatch(batchOf([createEvent("dev.unstick.job.due.v1", "id", timeOf(sentAt), data)]), {
         cluster,
         publisher: { publish: async () => {} },
         installation: { cluster: "test", policy: policySchema.parse(policy), enforce: true, home: "default" },
@@ -58,7 +58,7 @@ function doomed(policy = {}) {
       while (status().state !== "Failed") {
         const next = (Date.parse(status().nextCheckAt) - stream.start) / 1000;
         if (next > end) return undefined;
-        await world.look(next, message);
+        expect(await world.look(next, message)).toEqual({ batchItemFailures: [] });
       }
       return world.now;
     },
@@ -142,14 +142,12 @@ describe("a job is failed", () => {
     expect(await world.runUntil(999)).toBeLessThan(195);
   });
 
-  test("on time, with one warning, by an account that may not read nodes", async () => {
+  test("on time by an account that may not read nodes", async () => {
     const world = doomed();
     const get = world.cluster.get.bind(world.cluster);
     world.cluster.get = (target) => (target.resource === NODES ? Promise.reject(new ApiError(403, "no")) : get(target));
-    const warnings = [];
-    const log = { ...silentLog, warn: (fields) => warnings.push(fields) };
-    expect(await world.runUntil(999, { host: { log } })).toBe(180);
-    expect(warnings).toMatchObject([{ resource: "nodes" }]);
+    const rights = async () => ({ ...ALL_RIGHTS, nodes: false });
+    expect(await world.runUntil(999, { host: { rights } })).toBe(180);
   });
 });
 

@@ -5,7 +5,7 @@ import { retryRefused } from "../../cli/redeliver/from-incidents.ts";
 import { type Dispatcher, openDispatcher } from "../../functions/notify/dispatcher.ts";
 import { parseRoutes } from "../../functions/notify/routes.ts";
 import { contextFor } from "../../functions/reconcile/context.ts";
-import { IncidentUpdate } from "../../functions/reconcile/incident-update.ts";
+import { IncidentStore } from "../../functions/reconcile/incident-store.ts";
 import { reconcileNode } from "../../functions/reconcile/nodes/reconcile-node.ts";
 import { undeliveredIn } from "../../shared/incident/amend-undelivered.ts";
 import { newIncident, readIncident } from "../../shared/incident/incident.ts";
@@ -62,7 +62,12 @@ async function site(answer, limits = {}) {
       now: () => now,
       log,
     };
-    return new IncidentUpdate((await readIncident(cluster, job)) ?? newIncident(job, now), host);
+    const incident = (await readIncident(cluster, job)) ?? newIncident(job, now);
+    const store = new IncidentStore(incident, now, host);
+    return {
+      publish: (event) => store.finish({ status: { ...incident.status, outbox: [event] }, nextCheckAt: now }),
+      expire: () => store.finish({ status: incident.status, nextCheckAt: now + DAY, storage: "delete" }),
+    };
   }
   await start();
   onTestFinished(() => dispatcher.close());
@@ -70,9 +75,7 @@ async function site(answer, limits = {}) {
     ...{ taken, errors, cluster, stored, start, check },
     async publish(events) {
       for (const event of events) {
-        const update = await check(event.data.job);
-        update.enqueueEvent(event);
-        await update.finish(Date.now());
+        await (await check(event.data.job)).publish(event);
       }
     },
     /** Waits until the incidents owe just this to the routes. */
@@ -93,7 +96,7 @@ test("a dead route gets everything after a restart, and the other route nothing 
   await owes(Array(12).fill({ name: "shaky" }));
 
   const { job } = events[0].data;
-  await (await check(job)).rest(false);
+  await (await check(job)).expire();
   expect(await stored()).toHaveLength(1);
   await start();
   status = 200;
@@ -101,7 +104,7 @@ test("a dead route gets everything after a restart, and the other route nothing 
   // A request that the restart cut off may still arrive, and is then taken twice.
   expect([...new Set(taken.shaky)]).toEqual(idsOf(events));
   expect(taken.steady).toEqual(idsOf(events));
-  await (await check(job)).rest(false);
+  await (await check(job)).expire();
   expect(await stored()).toEqual([]);
 });
 
@@ -151,7 +154,7 @@ test("an incident keeps its latest 100 events for 14 days, and logs the others w
   await publish(events);
   await owes(Array(100).fill({ name: "shaky" }));
   expect(errors.map(({ event }) => event)).toMatchObject(events.slice(0, 2));
-  await (await check(events[0].data.job, Date.now() + 15 * DAY)).rest(false);
+  await (await check(events[0].data.job, Date.now() + 15 * DAY)).expire();
   expect(await stored()).toEqual([]);
   expect(errors).toHaveLength(102);
 });

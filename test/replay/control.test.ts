@@ -104,7 +104,7 @@ describe("warnings and holds", () => {
     expectOnlyReports(result, "ImageNotFound");
     expect(result.notices).toMatchObject([
       { reason: "InvalidAnnotation", message: expect.stringContaining('"2" is not a duration') },
-      { reason: "Stuck", message: expect.stringContaining("its owner holds it") },
+      { reason: "Stuck", message: expect.stringContaining("the job's owner holds it") },
       { reason: "Stuck" },
     ]);
   });

@@ -1,6 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { ApiError } from "../../shared/kubernetes/api/cluster.ts";
-import { LEASES } from "../../shared/kubernetes/objects/resource.ts";
+import { ALL_RIGHTS } from "../../shared/kubernetes/api/rights.ts";
 import { batchJob } from "../builders/controllers.ts";
 import { expectAction, expectOnlyReports } from "../builders/expect.ts";
 import { Fleet, NO_DRIVER } from "../builders/fleet.ts";
@@ -108,13 +107,12 @@ test("a namespace that was off for five hours is noticed within five minutes of 
 });
 
 test("without the right to read its Lease, it reports and does not act", async () => {
-  const fleet = addDoomed(new Fleet(), "team", 1, 5).meanwhile(0, ({ host: { cluster } }) => {
-    const { get } = cluster;
-    cluster.get = (target) => (target.resource === LEASES ? Promise.reject(new ApiError(403, "no")) : get(target));
+  const fleet = addDoomed(new Fleet(), "team", 1, 5).meanwhile(0, ({ host }) => {
+    host.rights = async () => ({ ...ALL_RIGHTS, controlLease: false });
   });
   const result = await fleet.play({ until: 1200 });
   expectOnlyReports(result, "ConfigMapMissing");
-  expect(result.incidents[0].status.plan.heldBy).toContain("Lease");
+  expect(result.incidents[0].status.plan.blockers).toMatchObject([{ rule: "noLease" }]);
 });
 
 test("a job that is seen 40 seconds after its pod is judged at once", async () => {

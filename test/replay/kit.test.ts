@@ -16,8 +16,8 @@ describe("unstick/testing", () => {
     expect(writes.map(({ time, verb, kind }) => `${time.slice(11, 19)} ${verb} ${kind}`)).toEqual([
       "08:00:35 create Event",
       "08:01:35 patch Job",
-      "08:01:35 delete Pod",
       "08:01:35 create Event",
+      "08:01:35 delete Pod",
     ]);
     expect(writes[1].body.status.conditions).toMatchObject([{ type: "FailureTarget", reason: "ImageNotFound" }]);
   });

@@ -111,7 +111,7 @@ describe("losses that the job tolerates", () => {
   test("a Volcano job above its minAvailable is only reported", async () => {
     const result = await volcano(3);
     expectOnlyReports(result, "CrashLoop");
-    expect(result.events[0].evidence).toContain("the job tolerates this loss");
+    expect(result.events[0].evidence).toContain("the job can go on without this pod");
   });
 
   test("one below it is failed, since a deletion would restart all of it", async () => {

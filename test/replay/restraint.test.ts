@@ -118,8 +118,22 @@ describe("pods that outlive their job", () => {
     expectFreed(await outlived({ ending }).play(FREE), 1900);
   });
 
-  test("are freed only after a pause", async () => {
-    expectFreed(await outlived().pause(10).pause(5000, false).play(FREE), 5000);
+  test("are freed only once the problem has been confirmed again after a pause", async () => {
+    expectFreed(await outlived().pause(10).pause(5000, false).play(FREE), 5000 + 360);
+  });
+
+  test.each(["Succeeded", "Failed"])("are freed after a warning that says when, if the job has %s", async (ending) => {
+    const result = await outlived({ ending }).play(FREE);
+    const { plan } = result.events.find(({ what }) => what === "stuck");
+    expect(plan).toEqual({ action: "replace", free: true, at: expect.any(String) });
+    expect(Math.round((Date.parse(plan.at) - Date.parse(stamp(0))) / 1000)).toBe(deletions(result)[0].at);
+    expect(result.notices.map(({ reason }) => reason)).toEqual(["PodsWillBeDeleted", "PodsOutliveJob"]);
+  });
+
+  test("are not freed while the budget is spent", async () => {
+    const result = await outlived().play({ ...FREE, policy: { ...FREE.policy, budget: { jobs: 0 } } });
+    expect(deletions(result)).toEqual([]);
+    expect(result.incidents[0].status.plan).toMatchObject({ action: "free", blockers: [{ rule: "budget" }] });
   });
 
   test("are freed only after a hold", async () => {

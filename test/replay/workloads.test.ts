@@ -63,7 +63,7 @@ describe("a bare pod", () => {
     addWorker(stream, loosePod(stream, { restartPolicy: "OnFailure" }).crashes(quick(12)).object);
     const result = await stream.play(END_PODS);
     expect(ofWorkloads(result)).toEqual([]);
-    expect(result.events.at(-1).evidence).toContain(`it owns ${owned}, which may be at work`);
+    expect(result.events.at(-1).evidence).toContain(`the pod owns ${owned}, which may be at work`);
   });
 
   test("with no node is only reported, whatever the policy says", async () => {
@@ -285,7 +285,7 @@ describe("a declared kind", () => {
     job.pod({ at: 201 }).pullFails(notFound(), { from: 204 });
     const result = await stream.play({ ...DECLARED, until: 8000 });
     expect(result.events.map(({ what }) => what)).toEqual(["stuck", "failed", "stuck"]);
-    expect(result.events[2].evidence.join()).toContain("its operator undid the failure");
+    expect(result.events[2].evidence.join()).toContain("the job's operator undid the failure");
     expect(ofWorkloads(result).filter(({ at }) => at >= 200)).toEqual([]);
   });
 

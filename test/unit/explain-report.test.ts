@@ -72,10 +72,14 @@ describe("explain", () => {
   });
 
   it.for([
-    ["image-not-found", { until: 60 }, /^Held by: +grace: the default for ImageNotFound, until /m],
-    ["image-not-found", { ...OBSERVE, until: 600 }, /^Held by: +mode: the job is only observed$/m],
-    ["image-not-found", { until: 600, policy: { budget: { jobs: 0 } } }, /^Held by: +budget: the budget of 0 jobs/m],
-    ["no-gpu-capacity", {}, /^Held by: +policy: the default for .*: report$/m],
+    [
+      "image-not-found",
+      { until: 60 },
+      /^Waiting: +the problem must last 1m30s, by the default for ImageNotFound, until /m,
+    ],
+    ["image-not-found", { ...OBSERVE, until: 600 }, /^Waiting: +the job is only observed \(mode\)$/m],
+    ["image-not-found", { until: 600, policy: { budget: { jobs: 0 } } }, /^Waiting: +the budget of 0 jobs/m],
+    ["no-gpu-capacity", {}, /^Waiting: +the default for .*: report \(policy\)$/m],
   ])("names the rule that holds %s back under %j", async ([name, options, line]) => {
     expect((await explain(name, options)).text).toMatch(line);
   });

@@ -66,10 +66,10 @@ describe("the exporter's metrics", () => {
   });
 
   it.for([
-    ["paused", { plan: {}, effects: [{ rule: "grace", until: isoOf(T0 + MINUTE) }, { rule: "paused" }] }],
-    ["hold", { plan: {}, effects: [{ rule: "hold", until: isoOf(T0 + MINUTE) }] }],
-    ["budget", { plan: { at: isoOf(T0 + MINUTE), dueAt: isoOf(T0) } }],
-    [undefined, { plan: { at: isoOf(T0), dueAt: isoOf(T0) }, effects: [{ rule: "hold", until: isoOf(T0 - MINUTE) }] }],
+    ["paused", { plan: { blockers: [{ rule: "paused" }, { rule: "hold" }] } }],
+    ["hold", { plan: { blockers: [{ rule: "reconfirm" }, { rule: "hold" }] } }],
+    ["budget", { plan: { blockers: [{ rule: "budget" }] } }],
+    [undefined, { plan: { blockers: [{ rule: "pullInProgress" }] } }],
   ])("count a job as held by %s", async ([reason, status]) => {
     const live = watching();
     live.incident("a", "Stuck", 8, undefined, status);

@@ -91,7 +91,9 @@ describe("the same incident as this release wrote it", async () => {
 
   it("is explained with the effect of each rule", () => {
     const { text, data } = explain(stored);
-    expect(text).toMatch(/^Rules that shaped the plan:\n +grace +the default for ImageNotFound, until .* UTC$/m);
+    expect(text).toMatch(
+      /^Rules that shaped the plan:\n +grace +the problem must last 1m30s, by the default for ImageNotFound, until .* UTC$/m,
+    );
     expect(data.effects[0]).toMatchObject({ rule: "grace", type: "grace", until: stored.status.plan.at });
   });
 });

@@ -1,10 +1,10 @@
 import { describe, expect, it } from "vitest";
 import { classify } from "../../shared/classifier/classify.ts";
-import { decide, vetoOf } from "../../shared/classifier/decide.ts";
 import { digestOfPods, runningPodOf } from "../../shared/classifier/hangs/work.ts";
 import { NO_MEMORY } from "../../shared/classifier/memory.ts";
-import { trackRestraints } from "../../shared/classifier/restraints.ts";
-import { JOB_RULES, SYMPTOM_RULES } from "../../shared/classifier/rules/index.ts";
+import { CLUSTER_BLOCKERS, EVERY_ACTION, withBlockers } from "../../shared/classifier/plan/blockers.ts";
+import { conditionsOf } from "../../shared/classifier/plan/conditions.ts";
+import { actAtOf, doubtOf, STAGES } from "../../shared/classifier/plan/plan.ts";
 import { parseNode } from "../../shared/kubernetes/objects/node.ts";
 import { policySchema } from "../../shared/policy/schema.ts";
 import { settingsFor } from "../../shared/policy/settings.ts";
@@ -14,25 +14,25 @@ import { at, crashed, event, exited, pod, running, snapshot, stamp, waiting } fr
 
 const settingsOf = (policy = {}) => settingsFor(policySchema.parse(policy), []);
 
-/** The most urgent candidate at `now`, after an earlier check at 0 that saw the same, or else the pods of `before`. */
-function candidateIn({ now = 0, before = undefined, memory = {}, policy = {}, installer = false, ...objects }) {
+/** The most urgent plan at `now`, after an earlier check at 0 that saw the same, or else the pods of `before`. */
+function planIn({ now = 0, before = undefined, memory = {}, policy = {}, installer = false, ...objects }) {
   const settings = { ...settingsOf(policy), installer };
   const earlier = snapshot({ ...objects, pods: before ?? objects.pods });
   const first = classify(earlier, { ...NO_MEMORY, ...memory }, settings, at(0));
-  return classify(snapshot(objects), first.memory, settings, at(now)).candidate;
+  return classify(snapshot(objects), first.memory, settings, at(now)).plan;
 }
 
-/** The candidate after the rules for a whole job. Its image has been missing since 0, which has a grace of 90 s. */
-function decisionIn({ now = 100, earlier = {}, policy = {}, ...surroundings }) {
-  const facts = trackRestraints(earlier, { maxOutageHold: 6 * HOUR, ...surroundings }, at(0), at(now));
-  return decide(JOB_RULES, [candidateIn({ pods: [noImage], now, policy })], facts, settingsOf(policy))[0];
+/** The plan with the cluster's blockers. Its image has been missing since 0, which has a grace of 90 s. */
+function blockedPlanIn({ now = 100, earlier = {}, policy = {}, ...surroundings }) {
+  const facts = conditionsOf(earlier, { maxOutageHold: 6 * HOUR, ...surroundings }, at(0), at(now));
+  return withBlockers(planIn({ pods: [noImage], now, policy }), CLUSTER_BLOCKERS, facts);
 }
 
 const action = (action) => ({ type: "action", action });
 const grace = (grace) => ({ type: "grace", grace });
-const notBefore = (seconds) => ({ type: "notBefore", at: at(seconds) });
+const notBefore = (seconds) => ({ until: at(seconds) });
 const NEVER = notBefore(Number.POSITIVE_INFINITY);
-const VETO = { type: "veto" };
+const DOUBT = { until: undefined };
 const NOTHING = undefined;
 
 const noImage = pod("a", waiting("ErrImagePull", "manifest unknown"));
@@ -80,10 +80,9 @@ const quietJob = (quiet, longestPauseSeconds = 0) => {
   return { pods: [peer], memory: { activity }, policy: { causes: { Hang: { action: "fail" } } } };
 };
 
-// Each row is a situation, what the classifier sees, and the rule's effect. A rule needs a row with an effect and a
-// near miss with NOTHING. Rows go through the whole list of rules, so a wait that is no longer than an earlier one is NOTHING.
-
-const SYMPTOM_ROWS = {
+// Each row is a situation, what the classifier sees, and the rule's effect. A rule needs a row with an effect, and a
+// near miss with NOTHING. Rows go through all four stages, so a time that changes nothing is NOTHING.
+const ROWS = {
   noWayToFail: [
     ["its operator undid the write", { pods: [noImage], memory: { whyNotFailed: "undone" } }, action("report")],
     ["it has not been written yet", { pods: [noImage] }, NOTHING],
@@ -186,7 +185,7 @@ const SYMPTOM_ROWS = {
     ["there never was one", { ...SPARED, before: [noSecret], pods: [noSecret], now: 600 }, NOTHING],
   ],
   eventsUnread: [
-    ["a start error", { pods: [noImage], events: null }, VETO],
+    ["a start error", { pods: [noImage], events: null }, DOUBT],
     ["its Events are read", { pods: [noImage] }, NOTHING],
     ["a crash", { pods: [crashing], events: null }, NOTHING],
   ],
@@ -194,37 +193,37 @@ const SYMPTOM_ROWS = {
     [
       "Pulling is the newest",
       { pods: [noImage], events: { a: [event("Failed", 10), event("Pulling", 20)] }, now: 90 },
-      VETO,
+      DOUBT,
     ],
     [
       "Failed is the newest",
       { pods: [noImage], events: { a: [event("Pulling", 10), event("Failed", 20)] }, now: 90 },
       NOTHING,
     ],
-    ["silent for longer than any back-off", { pods: [noImage], now: 391 }, VETO],
+    ["silent for longer than any back-off", { pods: [noImage], now: 391 }, DOUBT],
     ["silent for a second less", { pods: [noImage], now: 390 }, NOTHING],
   ],
   containerRunning: [
-    ["it has started again", { pods: [pod("a", crashed(6, running()))] }, VETO],
+    ["it has started again", { pods: [pod("a", crashed(6, running()))] }, DOUBT],
     ["it is in back-off", { pods: [pod("a", crashed(6))] }, NOTHING],
   ],
   peersStarting: [
-    ["a peer is still starting", { pods: [noSecret, startingPeer], now: 1799 }, VETO],
+    ["a peer is still starting", { pods: [noSecret, startingPeer], now: 1799 }, DOUBT],
     ["patience has run out", { pods: [noSecret, startingPeer], now: 1800 }, NOTHING],
   ],
   staleEvent: [
-    ["it last failed early in the grace", { pods: [creating], events: mountFailedAt(100), now: 180 }, VETO],
+    ["it last failed early in the grace", { pods: [creating], events: mountFailedAt(100), now: 180 }, DOUBT],
     ["it failed again near the end", { pods: [creating], events: mountFailedAt(150), now: 180 }, NOTHING],
   ],
   silentPeer: [
-    ["its node's Ready is Unknown", { pods: [noImage], nodes: nodeA({ conditions: { Ready: "Unknown" } }) }, VETO],
+    ["its node's Ready is Unknown", { pods: [noImage], nodes: nodeA({ conditions: { Ready: "Unknown" } }) }, DOUBT],
     ["its node reports", { pods: [noImage], nodes: nodeA() }, NOTHING],
   ],
 };
 
 const HOLD = { value: "1h", ms: HOUR };
 
-const JOB_ROWS = {
+const CLUSTER_ROWS = {
   paused: [
     ["paused", { paused: true }, NEVER],
     ["just resumed", { earlier: { paused: true } }, NOTHING],
@@ -254,8 +253,8 @@ const JOB_ROWS = {
     ["resumed before the trouble", { resumedAt: at(-1) }, NOTHING],
   ],
   firstOfMany: [
-    ["nothing like it has succeeded since", { awaitsContrast: true }, VETO],
-    ["its like still succeed", { awaitsContrast: false }, NOTHING],
+    ["nothing like it has succeeded since", { mayBeFirstOfMany: true }, DOUBT],
+    ["its like still succeed", { mayBeFirstOfMany: false }, NOTHING],
   ],
   staleStatus: [
     ["out of touch within the grace", { earlier: { outOfTouchAt: at(50) } }, notBefore(140)],
@@ -264,16 +263,16 @@ const JOB_ROWS = {
     ["out of touch before the trouble", { earlier: { outOfTouchAt: at(-1) } }, NOTHING],
   ],
   unconfirmedHang: [
-    ["the Lease does not show it", { hangIsUnconfirmed: true }, VETO],
+    ["the Lease does not show it", { hangIsUnconfirmed: true }, DOUBT],
     ["it does", { hangIsUnconfirmed: false }, NOTHING],
   ],
   oldMessage: [
-    ["an old message", { messageIsOld: true }, VETO],
+    ["an old message", { messageIsOld: true }, DOUBT],
     ["a recent one", { messageIsOld: false }, NOTHING],
   ],
   silentNode: [
-    ["Ready is Unknown", { kubelet: kubelet(100, { silent: true }) }, VETO],
-    ["its heartbeat is 31 s old", { kubelet: kubelet(69) }, VETO],
+    ["Ready is Unknown", { kubelet: kubelet(100, { silent: true }) }, DOUBT],
+    ["its heartbeat is 31 s old", { kubelet: kubelet(69) }, DOUBT],
     ["its heartbeat is 30 s old", { kubelet: kubelet(70) }, NOTHING],
     [
       "its clock is an hour behind",
@@ -283,55 +282,45 @@ const JOB_ROWS = {
   ],
 };
 
-describe.for([
-  { list: "SYMPTOM_RULES", rules: SYMPTOM_RULES, table: SYMPTOM_ROWS, judge: candidateIn },
-  { list: "JOB_RULES", rules: JOB_RULES, table: JOB_ROWS, judge: decisionIn },
-])("$list", ({ rules, table, judge }) => {
-  it("has a row with an effect and a near miss for each rule", () => {
-    const covered = Object.entries(table)
-      .filter(([, rows]) => rows.some(([, , effect]) => effect) && rows.some(([, , effect]) => !effect))
-      .map(([name]) => name);
-    expect(covered.sort()).toEqual(rules.map(({ name }) => name).sort());
-  });
+const rules = Object.values(STAGES).flat();
 
+it("has a row with an effect and a near miss for each rule", () => {
+  const covered = Object.entries({ ...ROWS, ...CLUSTER_ROWS })
+    .filter(([, rows]) => rows.some(([, , effect]) => effect) && rows.some(([, , effect]) => !effect))
+    .map(([name]) => name);
+  expect(covered.sort()).toEqual(rules.map(({ name }) => name).sort());
+});
+
+describe.for([
+  { table: ROWS, judge: planIn },
+  { table: CLUSTER_ROWS, judge: blockedPlanIn },
+])("rules, table %#", ({ table, judge }) => {
   describe.for(Object.keys(table))("%s", (name) => {
     it.for(table[name])("%s", ([, situation, effect]) => {
-      const own = judge(situation).effects.filter(({ rule }) => rule === name);
-      expect(own).toMatchObject(effect ? [effect] : []);
+      const { reasons, blockers, action } = judge(situation);
+      const own = [...reasons, ...blockers].filter(({ rule }) => rule === name);
+      expect(own.map((one) => ({ action, ...one }))).toMatchObject(effect ? [effect] : []);
     });
   });
 });
 
-describe("decide", () => {
-  const untouched = { ...candidateIn({ pods: [noImage] }), grace: 0, at: at(0), effects: [] };
-  const ruleWith = (effect, index) => ({ name: `rule${index}`, apply: () => effect && { why: "", ...effect } });
-  const decided = (...effects) => decide(effects.map(ruleWith), [untouched], {}, settingsOf())[0];
+describe("blockers", () => {
+  const plan = planIn({ pods: [noImage] });
+  const blocker = (until, blocks = EVERY_ACTION) => ({ name: `${until}`, blocks, check: () => ({ why: "", until }) });
 
-  it.for([
-    [notBefore(300), notBefore(60)],
-    [grace(300 * SECOND), grace(60 * SECOND)],
-    [notBefore(300), grace(60 * SECOND)],
-    [grace(300 * SECOND), notBefore(60)],
-  ])("takes the longer wait of %j and %j, in either order", ([longer, shorter]) => {
-    expect([decided(longer, shorter).at, decided(shorter, longer).at]).toEqual([at(300), at(300)]);
+  it("wait for the longest, in either order", () => {
+    const both = [blocker(at(300)), blocker(at(120))];
+    expect([both, both.toReversed()].map((rules) => actAtOf(withBlockers(plan, rules, {})))).toEqual([
+      at(300),
+      at(300),
+    ]);
   });
 
-  it("keeps a veto whatever follows it", () => {
-    const decision = decided(NOTHING, VETO, { type: "reclassify", class: "node" }, action("fail"), grace(SECOND));
-    expect(vetoOf(decision).rule).toBe("rule1");
-    expect(vetoOf(decided(grace(SECOND)))).toBeUndefined();
+  it("keep a doubt beside a wait", () => {
+    expect(doubtOf(withBlockers(plan, [blocker(undefined), blocker(at(300))], {})).rule).toBe("undefined");
   });
 
-  it("lets no rule act on what an earlier one only reports", () => {
-    expect(decided(action("report"), action("fail")).action).toBe("report");
-  });
-
-  it("takes the policy's action for a new class", () => {
-    expect(decided({ type: "reclassify", class: "node" })).toMatchObject({ class: "node", action: "replace" });
-  });
-
-  it("lists only the effects that changed something, in order", () => {
-    const { effects } = decided(notBefore(60), notBefore(30), NOTHING, VETO);
-    expect(effects.map(({ rule }) => rule)).toEqual(["rule0", "rule3"]);
+  it("leave out one that ends before the action is due, or that names another action", () => {
+    expect(withBlockers(plan, [blocker(at(60)), blocker(at(300), ["replace"])], {}).blockers).toEqual([]);
   });
 });

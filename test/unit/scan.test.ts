@@ -24,7 +24,7 @@ function snapshot(name, seconds = Number.POSITIVE_INFINITY) {
   return { at, items: [...objects.values()] };
 }
 
-async function troublesIn({ at, items }) {
+async function problemsIn({ at, items }) {
   const inventory = await readDumps([save("dump.json", JSON.stringify(listOf(items)))], policySchema.parse({}), at);
   return (await assess(inventory, policySchema.parse({}))).flatMap(({ problem }) => problem ?? []);
 }
@@ -42,9 +42,9 @@ describe("one look at a case", () => {
     "names the cause and the action that watching leads to: %s",
     async ([name]) => {
       const [{ cause, what }] = (await playCase(name)).actions;
-      const [problem] = await troublesIn(snapshot(name));
+      const [problem] = await problemsIn(snapshot(name));
       const action = what === "failed" ? "fail" : "replace";
-      expect(problem).toMatchObject({ state: "Stuck", finding: { cause }, expected: { action, heldBy: undefined } });
+      expect(problem).toMatchObject({ state: "Stuck", finding: { cause }, expected: { action, blocker: undefined } });
     },
   );
 
@@ -54,9 +54,9 @@ describe("one look at a case", () => {
       for (const seconds of [30, 120, 300, 600, 1200, 3600]) {
         const dump = snapshot(name, seconds);
         if (!dump.items.some(({ kind }) => kind === "Pod")) continue;
-        const overdue = (await troublesIn(dump)).filter(
+        const overdue = (await problemsIn(dump)).filter(
           ({ expected, finding }) =>
-            expected.action === "fail" && !expected.heldBy && finding.since + expected.grace < dump.at,
+            expected.action === "fail" && !expected.blocker && finding.since + expected.grace < dump.at,
         );
         expect(overdue, `at ${seconds} s`).toEqual([]);
       }
@@ -64,18 +64,18 @@ describe("one look at a case", () => {
   );
 
   it("sees an outage across jobs", async () => {
-    const troubles = await troublesIn(snapshot("registry-outage-denies-everyone", 400));
-    expect(troubles.map(({ expected }) => expected.heldBy)).toEqual(Array(12).fill("it looks like an outage"));
+    const problems = await problemsIn(snapshot("registry-outage-denies-everyone", 400));
+    expect(problems.map(({ expected }) => expected.blocker.rule)).toEqual(Array(12).fill("outage"));
   });
 
   it.for([
-    [{ "unstick.dev/hold": "2h" }, [{ expected: { heldBy: "its owner holds it for 2h" } }]],
+    [{ "unstick.dev/hold": "2h" }, [{ expected: { blocker: { rule: "hold" } } }]],
     [{ "unstick.dev/mode": "observe" }, [{ expected: { action: "report" } }]],
     [{ "unstick.dev/mode": "off" }, []],
-  ])("honours %j", async ([annotations, troubles]) => {
+  ])("honours %j", async ([annotations, problems]) => {
     const dump = snapshot("image-not-found");
     dump.items.find(({ kind }) => kind === "Job").metadata.annotations = annotations;
-    expect(await troublesIn(dump)).toMatchObject(troubles);
+    expect(await problemsIn(dump)).toMatchObject(problems);
   });
 
   it("reads YAML as PowerShell saves it, and a dump in several files", async () => {
@@ -90,7 +90,7 @@ describe("one look at a case", () => {
       save("rest.yaml.gz", gzipSync(yaml(without("Event", dump)))),
     ];
     const assessments = await assess(await readDumps(files, policySchema.parse({}), dump.at), policySchema.parse({}));
-    expect(assessments.map(({ problem }) => problem)).toEqual(await troublesIn(dump));
+    expect(assessments.map(({ problem }) => problem)).toEqual(await problemsIn(dump));
   });
 });
 

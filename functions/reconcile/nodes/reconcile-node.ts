@@ -9,6 +9,7 @@ import {
   saveNodeIncident,
   suspicionOf,
 } from "../../../shared/incident/node-incident.ts";
+import { readObject } from "../../../shared/kubernetes/api/cluster.ts";
 import type { Node } from "../../../shared/kubernetes/objects/node.ts";
 import { isQuarantined, parseNode, quarantineWrite } from "../../../shared/kubernetes/objects/node.ts";
 import { NODE_INCIDENTS, NODES } from "../../../shared/kubernetes/objects/resource.ts";
@@ -17,7 +18,6 @@ import { DAY, MINUTE } from "../../../shared/runtime/duration.ts";
 import { isoOf } from "../../../shared/runtime/instant.ts";
 import type { Context } from "../context.ts";
 import { keepForRoutes } from "../keep-for-routes.ts";
-import { readOptional } from "../optional.ts";
 import { quarantine } from "./quarantine.ts";
 import { hasRecovered, verifiedBlame } from "./verify.ts";
 
@@ -32,8 +32,10 @@ export async function reconcileNode(change: Change, context: Context): Promise<v
   const { cluster, installation } = context;
   const { name } = change.node;
   const now = context.now();
-  let incident = await readOptional(context, { resource: NODE_INCIDENTS, name }, parseNodeIncident);
-  const node = await readOptional(context, { resource: NODES, name }, parseNode);
+  const rights = await context.rights();
+  if (!rights.nodeIncidents) return;
+  let incident = await readObject(cluster, { resource: NODE_INCIDENTS, name }, parseNodeIncident);
+  const node = rights.nodes ? await readObject(cluster, { resource: NODES, name }, parseNode) : undefined;
   const blame = await verifiedBlame(change, node, incident, context);
 
   const outcome = incident?.status.state === "Suspect" && (await outcomeOf(incident, node, change, blame, context));

@@ -79,11 +79,11 @@ spec:
                   description: The job's mode at the last check.
                 finding:
                   type: object
-                  description: "The foremost problem: cause, message, hint, evidence, pods and GPUs."
+                  description: "The primary problem: cause, message, hint, evidence, pods and GPUs."
                   x-kubernetes-preserve-unknown-fields: true
                 reported:
                   type: object
-                  description: What was last reported, while something lesser is the foremost problem.
+                  description: What was last reported, while something lesser is the primary problem.
                   x-kubernetes-preserve-unknown-fields: true
                 plan:
                   type: object
@@ -111,13 +111,13 @@ spec:
                   description: Why the job stopped being stuck.
                 firstSeenAt:
                   type: string
-                  description: When unstick first saw problem.
+                  description: When unstick first saw a problem.
                 checkedAt:
                   type: string
-                  description: When unstick last looked.
+                  description: When unstick last checked the job.
                 nextCheckAt:
                   type: string
-                  description: When the exporter asks for the next look.
+                  description: When the exporter asks for the next check.
                 closedAt:
                   type: string
                   description: When the problem ended. Retention runs from here.
@@ -131,7 +131,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                 output:
                   type: object
-                  description: The culprit's own last words. They never leave the cluster.
+                  description: The culprit's termination message and log. They never leave the cluster.
                   x-kubernetes-preserve-unknown-fields: true
                 labels:
                   type: object
@@ -149,7 +149,7 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 episode:
                   type: integer
-                  description: How many spells of problem have ended. It keeps the ids of their events apart.
+                  description: How many reported problems have ended. It keeps the ids of their events apart.
                 said:
                   type: array
                   description: What has been reported in this episode.
@@ -161,7 +161,7 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 restraints:
                   type: object
-                  description: What has held actions back.
+                  description: What has blocked actions, and since when.
                   x-kubernetes-preserve-unknown-fields: true
                 claim:
                   type: object

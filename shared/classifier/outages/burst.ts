@@ -1,7 +1,7 @@
 import type { Policy } from "../../policy/schema.ts";
 import { groupBy } from "../../runtime/group-by.ts";
 import { isWaitClass } from "../causes.ts";
-import type { Candidate } from "../rules/rule.ts";
+import type { Plan } from "../plan/rule.ts";
 import { containerOf } from "../symptom.ts";
 
 /** An incident, open or lately failed, with the same cause and scope as the one being judged. */
@@ -22,10 +22,7 @@ const WEBHOOK_OR_DRIVER = /\bwebhook "([^"\s]+)"|\b(?:driver name|external-attac
  * What a job's problem has in common with others: its `subject` is the image, object or node at fault, and its `scope`
  * the registry, webhook or volume driver behind that. Undefined for a problem that no outage explains.
  */
-export function failureKeyOf({
-  symptom,
-  class: causeClass,
-}: Candidate): { subject: string; scope: string } | undefined {
+export function failureKeyOf({ symptom, class: causeClass }: Plan): { subject: string; scope: string } | undefined {
   // Sound jobs crash once all the time.
   if (causeClass === "invalid" || isWaitClass(causeClass) || (symptom.type === "crash" && symptom.crashes < 2))
     return undefined;

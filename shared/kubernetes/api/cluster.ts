@@ -49,3 +49,9 @@ export const isStale = (error: unknown) => hasStatus(error, 409, 404);
 
 export const isNamespaceGoing = (error: unknown) =>
   hasStatus(error, 403, 404) && /being terminated|^namespaces ".*" not found/.test(error.message);
+
+/** Undefined if the object does not exist. */
+export async function readObject<T>(cluster: Cluster, target: Target, parse: (object: unknown) => T) {
+  const object = await cluster.get(target);
+  return object ? parse(object) : undefined;
+}

@@ -1,0 +1,118 @@
+import { formatDuration, MINUTE, SECOND } from "../../runtime/duration.ts";
+import { CAUSES } from "../causes.ts";
+import { MODEST_RETRY_LIMIT } from "../detectors/restarts.ts";
+import type { Facts } from "../facts.ts";
+import { hangLimit } from "../hangs/times.ts";
+import { isPinned } from "../nodes/fit.ts";
+import { containerOf, podOf } from "../symptom.ts";
+import { nodeOf, ownResponse } from "./blame.ts";
+import { isSteeredAway } from "./replacing.ts";
+import type { Chosen, Problem, Rule } from "./rule.ts";
+import { workAtStakeIn } from "./work-at-stake.ts";
+
+type GraceRule = Rule<Chosen, { grace: number }>;
+
+export const patienceFor = ({ symptom }: Problem, facts: Facts) =>
+  Math.max(facts.settings.patience, ownResponse(symptom, facts).grace);
+
+const grace: GraceRule = {
+  name: "grace",
+  summary:
+    "The problem must last for the grace of its cause. The exception is a pod whose restarts on a suspect node use up its job's few retries: unstick replaces it as soon as the node is tainted or cordoned.",
+  check(problem, facts) {
+    const { grace, setting } = problem.response;
+    const why = `the problem must last ${formatDuration(grace)}, by ${setting}`;
+    return cannotWait(problem, facts) ? undefined : { grace, why };
+  },
+};
+
+/** The restarts of all its pods count against a Job's backoffLimit, so three such pods end it within half a minute. */
+export const spendsRetries = ({ symptom, action }: Chosen) =>
+  action === "replace" && symptom.type === "startError" && containerOf(symptom)?.last !== undefined;
+
+function cannotWait(problem: Chosen, facts: Facts): boolean {
+  const [pod, container] = [podOf(problem.symptom), containerOf(problem.symptom)];
+  if (!spendsRetries(problem) || !pod || !container) return false;
+  if (!nodeOf(problem.symptom, facts)?.suspicion || !isSteeredAway(pod, facts)) return false;
+  return facts.job.retryLimit(pod, container.role === "main" ? "main" : "init", facts.parts) <= MODEST_RETRY_LIMIT;
+}
+
+const workAtStake: GraceRule = {
+  name: "workAtStake",
+  summary:
+    "The job has work to lose: it ran stably before, or other pods of it are running. The grace is at least `patience`.",
+  isEvidence: true,
+  check(problem, facts) {
+    const stake =
+      (problem.response.action === "fail" || problem.symptom.type === "crash") && workAtStakeIn(problem, facts);
+    const grace = patienceFor(problem, facts);
+    return stake ? { grace, why: `${stake}, so it is given ${formatDuration(grace)}` } : undefined;
+  },
+};
+
+const longPauses: GraceRule = {
+  name: "longPauses",
+  summary:
+    "A [quiet job](hangs.md) gets five times the longest pause that it has come back from. A job that unstick has never seen working gets four times the grace.",
+  isEvidence: true,
+  check({ symptom }, { memory: { activity }, settings }) {
+    if (symptom.cause !== "Hang" || !activity?.quiet) return undefined;
+    const { limit, why } = hangLimit(settings, activity.quiet, activity.longestPauseSeconds * SECOND);
+    return why === undefined ? undefined : { grace: limit, why };
+  },
+};
+
+const nextPull: GraceRule = {
+  name: "nextPull",
+  summary:
+    "A registry that was down now says that the image is missing. unstick waits until the kubelet has tried the pull again.",
+  // A registry that is coming back may answer anything once, and by then the kubelet tries only every few minutes.
+  check: ({ symptom, track, class: causeClass }) =>
+    symptom.step === "pull" && causeClass === "missing" && track.since > track.stepSince
+      ? { grace: Math.min(track.since - track.stepSince, 330 * SECOND), why: "the registry was down just before" }
+      : undefined,
+};
+
+/** The exporter judges a node at the end of the same grace, and that message may come a moment after the job's. */
+const TIME_TO_JUDGE = 15 * SECOND;
+
+const wouldReturn: GraceRule = {
+  name: "wouldReturn",
+  summary:
+    "A new pod would land on the same bad node, because the deletion frees just the room that it needs. unstick waits for a taint or a cordon, for up to `patience`.",
+  isEvidence: true,
+  check(problem, facts) {
+    const { symptom, action, response, peers } = problem;
+    const pod = podOf(symptom);
+    const { node, suspicion } = nodeOf(symptom, facts) ?? {};
+    if (action !== "replace" || response.action !== "replace" || !pod?.placement || !node) return undefined;
+    if (isSteeredAway(pod, facts)) return undefined;
+    const pinned = isPinned(pod.placement) && !peers.onSameNode;
+    if (pinned || (suspicion && (suspicion.taintAwaited || suspicion.idlePeers === 0))) {
+      const why = `a new pod would land on ${node.name} again: cordon that node, or turn on quarantine`;
+      return { grace: patienceFor(problem, facts), why };
+    }
+    return !suspicion && peers.started > 0 && !peers.onSameNode
+      ? { grace: response.grace + TIME_TO_JUDGE, why: `unstick first checks whether node ${node.name} is at fault` }
+      : undefined;
+  },
+};
+
+const lastResort: GraceRule = {
+  name: "lastResort",
+  summary:
+    "The pod cannot be replaced, so the job would be failed. It gets `patience`, since its node may be fixed, or one more minute if its own program failed.",
+  check(problem, facts) {
+    const { symptom, response, action } = problem;
+    if (response.action !== "replace" || action !== "fail") return undefined;
+    // A program that has failed will not recover, but a deletion just made may take a moment to be counted.
+    const wait =
+      CAUSES[symptom.cause].class === "crashing" && !nodeOf(symptom, facts)?.suspicion
+        ? response.grace + Math.min(response.grace, MINUTE)
+        : patienceFor(problem, facts);
+    return { grace: Math.max(wait, ownResponse(symptom, facts).grace), why: "failing the job is the last resort" };
+  },
+};
+
+/** The longest grace wins. */
+export const GRACE_RULES = [grace, workAtStake, longPauses, nextPull, wouldReturn, lastResort];

@@ -1,0 +1,103 @@
+import type { Unhealthy } from "../classifier/classify.ts";
+import { hasBanked } from "../classifier/memory.ts";
+import { failureKeyOf } from "../classifier/outages/burst.ts";
+import { ownResponse } from "../classifier/plan/blame.ts";
+import { reportAtOf } from "../classifier/plan/plan.ts";
+import { trackOverstays } from "../incident/overstays.ts";
+import { scopeLabel } from "../incident/related.ts";
+import { isOpen, type Status } from "../incident/schema.ts";
+import { transition } from "../incident/transition.ts";
+import { digest } from "../runtime/digest.ts";
+import { DAY, MINUTE } from "../runtime/duration.ts";
+import type { Decision } from "./decision.ts";
+import { followPlan } from "./follow-plan.ts";
+import { endProblem, retainOrDelete } from "./inactive.ts";
+import { type JobInputs, type Needs, unanswered } from "./inputs.ts";
+import { record } from "./journal.ts";
+import { countRepeats } from "./repeats.ts";
+import { isUnreported } from "./report.ts";
+import { verdictOn } from "./verdict.ts";
+import { annotationWarnings } from "./warnings.ts";
+
+/** An open incident is checked at least this often, because some changes send no message: a namespace's label, say. */
+export const HEARTBEAT = 5 * MINUTE;
+
+export function decideActive(before: Status, inputs: JobInputs): Decision | Needs {
+  const status = { ...runAgain(before, inputs), failing: undefined };
+  const verdict = verdictOn(status.memory, inputs);
+  if ("needs" in verdict) return verdict;
+  const checked = { ...status, memory: verdict.memory };
+  const decision =
+    verdict.is === "healthy" ? decideHealthy(checked, inputs) : decideUnhealthy(checked, verdict, inputs);
+  if ("needs" in decision) return decision;
+  return { ...decision, warnings: [...annotationWarnings(inputs), ...(decision.warnings ?? [])] };
+}
+
+/** Argo and Spark run a failed job again under the same UID. An unknown operator may do so for ever. */
+function runAgain(status: Status, { snapshot, now }: JobInputs): Status {
+  const again = transition(status, { is: "runAgain" }, now);
+  if (snapshot.job.kind.origin !== "declared" || status.failedBy !== "unstick") return again;
+  const whyNotFailed = "the job's operator undid the failure that unstick wrote, so unstick will not write again";
+  return { ...again, memory: { ...again.memory, whyNotFailed } };
+}
+
+function decideHealthy(before: Status, inputs: JobInputs): Decision | Needs {
+  const recovers = isOpen(before.state) && inputs.snapshot.job.state.is === "active";
+  const needs = unanswered(inputs, recovers && { what: "stillActive" });
+  if (needs) return needs;
+  const status = endProblem(before, "running", inputs);
+  // Time carried over from earlier admissions is cleared once a check sees the pods run. Healthy pods trigger no check.
+  return hasBanked(status.memory) ? { status, nextCheckAt: inputs.now + MINUTE } : retainOrDelete(status, true, inputs);
+}
+
+function decideUnhealthy(before: Status, verdict: Unhealthy, inputs: JobInputs): Decision | Needs {
+  const { now } = inputs;
+  const { finding, plan, facts, changesAt } = verdict;
+  const reportAt = reportAtOf(plan);
+  const noted = noteProblem(before, verdict, inputs);
+  const status = now >= reportAt && isUnreported(noted, finding) ? countRepeats(noted, finding, inputs) : noted;
+  if ("needs" in status) return status;
+
+  const isQueued = plan.action === "report" && waitsForCapacity(verdict);
+  const nextCheckAt = Math.min(now + (isQueued ? DAY : HEARTBEAT), changesAt);
+  const decision = followPlan(
+    status,
+    { finding, plan, facts, reportAt, nextCheckAt, renewsWarning: !isQueued },
+    inputs,
+  );
+  return "needs" in decision || !isQueued || isNews(decision, inputs)
+    ? decision
+    : { ...decision, storage: "unchanged" };
+}
+
+function noteProblem(before: Status, { finding, plan, tracked, facts }: Unhealthy, { policy, now }: JobInputs): Status {
+  const status = isOpen(before.state)
+    ? before
+    : record(transition(before, { is: "problemSeen" }, now), "seen", finding, finding.message);
+  const key = failureKeyOf(plan);
+  const wouldFail = tracked
+    .filter(({ action, dueAt }) => policy.mode === "observe" && action === "fail" && dueAt <= now)
+    .map(({ symptom, since }) => ({ cause: symptom.cause, setting: ownResponse(symptom, facts).setting, since }));
+  return {
+    ...status,
+    finding,
+    reported: status.state === "Stuck" && now < reportAtOf(plan) ? (status.reported ?? status.finding) : undefined,
+    subject: key && digest(key.subject, 16),
+    scope: key && scopeLabel(key.scope),
+    overstays: trackOverstays(status.overstays, wouldFail, now),
+  };
+}
+
+/** Only a change of the job's pods, or of the nodes, can end such a wait, and the exporter reports those. */
+const waitsForCapacity = ({ plans, finding }: Unhealthy) =>
+  finding.gpus === 0 &&
+  plans.every(({ symptom }) => ["Unschedulable", "NeverFits", "QuotaExceeded"].includes(symptom.cause));
+
+/** Whether the check of a queued job is worth a write. The scheduler's counts in a message change all day, and are not. */
+function isNews({ status, nextCheckAt }: Decision, { incident, now }: JobInputs): boolean {
+  const gistOf = ({ state, mode, finding, memory }: Status) =>
+    JSON.stringify([state, mode, finding?.cause, finding?.affectedPods, memory.tracks.map(({ key }) => key)]);
+  const scheduledAt = incident.status.nextCheckAt;
+  const keepsSchedule = incident.stored && now < scheduledAt && scheduledAt <= nextCheckAt;
+  return !keepsSchedule || status.outbox.length > 0 || gistOf(status) !== gistOf(incident.status);
+}

@@ -1,0 +1,78 @@
+import type { Finding } from "../classifier/finding.ts";
+import { hangLimit } from "../classifier/hangs/times.ts";
+import { outageStart } from "../classifier/outages/burst.ts";
+import { CLUSTER_BLOCKERS, withBlockers } from "../classifier/plan/blockers.ts";
+import { conditionsOf, RECENT } from "../classifier/plan/conditions.ts";
+import type { Plan } from "../classifier/plan/rule.ts";
+import type { Status } from "../incident/schema.ts";
+import { SECOND } from "../runtime/duration.ts";
+import { type JobInputs, type Needs, unanswered } from "./inputs.ts";
+
+/** These causes need no live kubelet: the pod is over, or the silent node is itself the problem. */
+const NEEDS_NO_KUBELET = ["NodeLost", "StuckTerminating", "PodRejected"];
+
+/**
+ * Adds the blockers that depend on the pause, other jobs, the node or the exporter.
+ *
+ * @param matters false for a problem that is too young to be reported, and so is not worth these reads.
+ */
+export function withClusterBlockers(
+  status: Status,
+  { plan, finding }: { plan: Plan; finding: Finding },
+  matters: boolean,
+  inputs: JobInputs,
+): { plan: Plan; history: Status["restraints"] } | Needs {
+  const { policy, installation, message, incident, answers, contactSince, now } = inputs;
+  const { outage } = installation.policy;
+  const { subject, scope = "", restraints: earlier } = status;
+  const { namespace } = incident.job;
+  const enforces = policy.mode === "enforce";
+  const isDue = plan.dueAt <= now;
+  const contrast = outage.maxHold > 0 && message.contrast?.cause === finding.cause ? message.contrast.is : undefined;
+  // A job that an outage already blocks is not let go for want of news.
+  const mayBeOutage = contrast === "tooEarly" ? earlier.outageSince !== undefined : contrast !== "ownFault";
+  const checksOutage = matters && mayBeOutage && outage.maxHold > 0 && plan.action !== "free" && subject !== undefined;
+  const node =
+    isDue && plan.blockers.length === 0 && !NEEDS_NO_KUBELET.includes(finding.cause) && finding.pods[0]?.node;
+  const hangIsDue = isDue && finding.cause === "Hang";
+  const needs = unanswered(
+    inputs,
+    matters && enforces && { what: "control" },
+    checksOutage && { what: "related", problem: { cause: finding.cause, scope, subject, namespace } },
+    node ? { what: "kubelet", node } : undefined,
+    hangIsDue && enforces && { what: "confirmedHang" },
+  );
+  if (needs) return needs;
+
+  const { control, related = [], kubelet } = answers;
+  const outageSince = checksOutage
+    ? outageStart({ namespace, subject, since: finding.since }, related, outage, now)
+    : undefined;
+  const facts = {
+    hold: policy.annotated.hold,
+    paused: control?.paused ?? false,
+    resumedAt: control?.resumedAt,
+    controlIsUnreadable: matters && enforces && !control,
+    outageSince: matters ? outageSince : earlier.outageSince,
+    maxOutageHold: outage.maxHold,
+    mayBeFirstOfMany: contrast === "tooEarly" || contrast === "noTypo",
+    messageIsOld: contactSince - message.sentAt > RECENT,
+    hangIsUnconfirmed: hangIsDue && !isHangConfirmed(status, inputs),
+    kubelet,
+  };
+  const conditions = conditionsOf(earlier, facts, finding.since, now);
+  return { plan: withBlockers(plan, CLUSTER_BLOCKERS, conditions), history: conditions.history };
+}
+
+/** A message is enough for a report. For an action, the exporter's Lease must show by itself that the time has come. */
+function isHangConfirmed({ memory: { activity: told } }: Status, { policy, answers, now }: JobInputs): boolean {
+  const confirmed = policy.mode === "enforce" ? answers.confirmedHang : told;
+  // The pods that the message spoke of have just been read.
+  if (!told?.quiet || confirmed?.quiet?.pods !== told.quiet.pods) return false;
+  const { quiet } = confirmed;
+  const longestPause = Math.max(told.longestPauseSeconds, confirmed.longestPauseSeconds) * SECOND;
+  const { limit } = hangLimit(policy.settings, quiet, longestPause);
+  // The signals themselves must reach to the end of the limit.
+  const coversLimit = Date.parse(quiet.watchedSince) + limit <= Date.parse(confirmed.at);
+  return !quiet.together && now < Date.parse(quiet.until) && coversLimit;
+}

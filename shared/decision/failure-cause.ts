@@ -1,0 +1,66 @@
+import { CAUSES, type Cause, isCause, isWaitClass } from "../classifier/causes.ts";
+import { type Finding, nameCulprit, plainFinding } from "../classifier/finding.ts";
+import { endedByNode, failureOf } from "../classifier/nodes/pod-failure.ts";
+import { isOpen, type Status } from "../incident/schema.ts";
+import type { Failure } from "../kinds/job.ts";
+import { readSignature } from "../kinds/signature.ts";
+import type { Pod } from "../kubernetes/objects/pod.ts";
+import { describeExit, failedContainer } from "../kubernetes/objects/pod-facts.ts";
+import { scrub } from "../kubernetes/objects/privacy.ts";
+import { settingsFor } from "../policy/settings.ts";
+import { type Inputs, type Needs, unanswered } from "./inputs.ts";
+
+export type Ending = Pick<Failure, "reason" | "message"> & { at?: number };
+
+/** Why a job failed, from its status, its pods and what its incident has seen. */
+export function failureCause(
+  status: Status,
+  { reason, message }: Ending,
+  pods: Pod[],
+  inputs: Inputs,
+): Finding | Needs {
+  const { now } = inputs;
+  const signed = readSignature(message);
+  if (signed && status.finding?.cause === signed.cause) return status.finding;
+  if (signed) return plainFinding(isCause(signed.cause) ? signed.cause : "OwnerFailed", scrub(signed.message), now);
+
+  const verdict = scrub(message ? `${reason}: ${message}` : reason);
+  const [pod] = pods
+    .filter((one) => failedContainer(one) ?? endedByNode(one))
+    .sort((a, b) => b.meta.createdAt - a.meta.createdAt);
+  const seen = isOpen(status.state) && !isWaitClass(status.finding?.class ?? "") ? status.finding : undefined;
+  // The node's fault, or an error that unstick has seen, explains more than the controller's verdict does.
+  const known = (pod && nodeFinding(pod, inputs)) ?? seen;
+  if (known && "needs" in known) return known;
+  if (known) return { ...known, evidence: [...known.evidence, `its controller failed it with ${verdict}`] };
+
+  const failed = pod && failedContainer(pod);
+  if (!pod || !failed) return plainFinding("OwnerFailed", verdict, now);
+  const { name } = pod.meta;
+  const culprit = { name, node: pod.node, container: failed.container.name, exitCode: failed.run.exitCode };
+  return {
+    ...plainFinding("OwnerFailed", verdict, now, culprit),
+    evidence: [`pod ${name} ${describeExit(failed.run)}`],
+  };
+}
+
+/** For a job whose last pod was killed by its node. The same job may well succeed on another node. */
+function nodeFinding(pod: Pod, inputs: Inputs): Finding | Needs | undefined {
+  const { node } = pod;
+  const culprit = { name: pod.meta.name, node };
+  const blame = (cause: Cause, detail: string, ...evidence: string[]): Finding => ({
+    ...plainFinding(cause, `${nameCulprit(culprit)}: ${detail}`, inputs.now, culprit),
+    class: "node",
+    hint: `Submit the job again, and check node ${node}.`,
+    suspectNode: node,
+    evidence,
+  });
+  const ended = endedByNode(pod);
+  if (ended) return blame("PodRejected", ended);
+  const failure = failureOf(pod, settingsFor(inputs.installation.policy, []));
+  if (!node || !failure || !isCause(failure.cause)) return undefined;
+  if (CAUSES[failure.cause].class === "node") return blame(failure.cause, failure.detail);
+  return inputs.answers.nodeIsSuspect
+    ? blame(failure.cause, failure.detail, `node ${node} is suspect`)
+    : unanswered(inputs, { what: "nodeIsSuspect", node });
+}

@@ -1,0 +1,53 @@
+import { actAtOf, doubtOf } from "../classifier/plan/plan.ts";
+import type { Plan } from "../classifier/plan/rule.ts";
+import { isFarBack, turnOf } from "../incident/budget.ts";
+import { budgetSpent, spenderOf } from "../incident/control-lease.ts";
+import type { Status } from "../incident/schema.ts";
+import type { JobInputs } from "./inputs.ts";
+
+export type StoredPlan = NonNullable<Status["plan"]>;
+
+/** The budget is a blocker that no rule gives: a slot is asked for only once every other blocker is over. */
+export const BUDGET = "budget";
+
+const knownTime = (time = Number.NaN) => (Number.isFinite(time) ? Math.ceil(time) : undefined);
+
+/** What each rule did to a plan, for `unstick explain`. */
+export const effectsOf = ({ reasons, blockers }: Plan): Status["effects"] =>
+  [...reasons, ...blockers.toReversed().map((one) => ({ ...one, type: one.until ? "notBefore" : "veto" }))].map(
+    ({ rule, type, why, until }) => ({ rule, type, why, until: knownTime(until) }),
+  );
+
+/** The plan as the incident, the exporter and the job's owner know it. A doubt counts only once the action is due. */
+export function storedPlanOf(plan: Plan, { policy, now }: JobInputs): StoredPlan {
+  const actAt = actAtOf(plan);
+  const inForce = plan.blockers.filter(({ until }) => (until === undefined ? actAt <= now : until > now));
+  const at = knownTime(actAt);
+  return {
+    action: plan.action === "forceDelete" ? "replace" : plan.action,
+    at,
+    heldBy: inForce[0]?.why,
+    blockers: inForce.length > 0 ? inForce.map((one) => ({ ...one, until: knownTime(one.until) })) : undefined,
+    dueAt: policy.mode === "enforce" && !(actAt <= now && doubtOf(plan)) ? at : undefined,
+  };
+}
+
+export function blockedByBudget(plan: StoredPlan, why: string, until: number): StoredPlan {
+  const others = plan.blockers?.filter(({ rule }) => rule !== BUDGET) ?? [];
+  return { ...plan, at: until, heldBy: why, blockers: [{ rule: BUDGET, why, until }, ...others] };
+}
+
+/**
+ * The job's slot in the budget, if that is later than its action is due. What is announced is then what will happen.
+ * `mustWait` says that so many jobs are ahead of it that it need not try before.
+ */
+export function budgetSlot({ dueAt }: StoredPlan, { installation, incident, message, answers, now }: JobInputs) {
+  const { jobs, window } = installation.policy.budget;
+  if (jobs === "unlimited" || dueAt === undefined) return undefined;
+  const from = Math.max(now, dueAt);
+  const spender = spenderOf(incident.job);
+  const spent = answers.control?.actions ?? [];
+  if (spent.some(({ uid, at }) => uid === spender.uid && from - at < window)) return undefined;
+  const at = turnOf(spent, spender, { jobs, window }, message.line, from);
+  return at > from ? { at, why: budgetSpent(jobs), mustWait: isFarBack({ jobs, window }, message.line) } : undefined;
+}

@@ -1,0 +1,99 @@
+// The wording of the Warning Events that `kubectl describe` shows on a job.
+
+import type { JobRef } from "../../events/envelope.ts";
+import { type Finding, ownMessage } from "../classifier/finding.ts";
+import { holdCommand, logsCommand } from "../incident/commands.ts";
+import type { Status } from "../incident/schema.ts";
+import { isPod } from "../kinds/inferred.ts";
+import { clockOf } from "../kubernetes/objects/meta.ts";
+import { MINUTE } from "../runtime/duration.ts";
+import type { Warning } from "./decision.ts";
+import type { JobInputs } from "./inputs.ts";
+
+function wordsFor(action: string, { pods }: Finding) {
+  if (action === "fail") return { subject: "this job", verb: "failed", will: "WillBeFailed", would: "WouldBeFailed" };
+  if (action === "free")
+    return {
+      subject: "the pods that this job left",
+      verb: "deleted",
+      will: "PodsWillBeDeleted",
+      would: "PodsWouldBeDeleted",
+    };
+  return { subject: `pod ${pods[0]?.name}`, verb: "replaced", will: "PodWillBeReplaced", would: "PodWouldBeReplaced" };
+}
+
+const describe = (finding: Finding) => `${finding.cause}: ${ownMessage(finding)}. ${finding.hint}`;
+
+const howToHold = (job: JobRef) => `To hold it: ${holdCommand(job.namespace, [job])}`;
+
+function howToSaveLog(finding: Finding, { incident: { job }, policy }: JobInputs): string {
+  const command = policy.settings.keepLogLines === 0 && !isPod(job) && logsCommand(job.namespace, finding);
+  return command ? ` Its logs would go with its pods, since keepLogLines is off, so read them now (${command}).` : "";
+}
+
+/** What is wrong with a stuck job, what will happen to it and when. */
+export function stuckWarning(id: string, finding: Finding, { mode, plan }: Status, inputs: JobInputs): Warning {
+  const { incident, now } = inputs;
+  const problem = describe(finding);
+  if (!plan) return { id, reason: "Stuck", message: `This job is stuck, and unstick only reports it. ${problem}` };
+
+  const { subject, verb, will, would } = wordsFor(plan.action, finding);
+  const at = mode === "enforce" && plan.at !== undefined && plan.at < now - MINUTE ? undefined : plan.at;
+  const time =
+    at === undefined ? `once nothing holds it back${plan.heldBy ? ` (${plan.heldBy})` : ""}` : `at ${clockOf(at)}`;
+  if (mode === "observe") {
+    const outcome = `${subject} would ${at !== undefined && at <= now ? "have been" : "be"} ${verb} ${time}`;
+    return {
+      id,
+      reason: would,
+      message: `unstick only observes, and will do nothing. In enforce mode ${outcome}. ${problem}`,
+    };
+  }
+  const outcome = `${subject.replace(/^./, (letter) => letter.toUpperCase())} will be ${verb} ${time}`;
+  const unless = plan.action === "free" ? "" : " unless it recovers";
+  const logs = plan.action === "fail" ? howToSaveLog(finding, inputs) : "";
+  return {
+    id,
+    reason: at === undefined ? "Stuck" : will,
+    message: `${outcome}${unless}. ${problem}${logs} ${howToHold(incident.job)}`,
+  };
+}
+
+export function crashCountWarning(id: string, finding: Finding, inputs: JobInputs): Warning {
+  const rule = `unstick acts on this job once it has crashed ${inputs.policy.settings.crashLoop.restarts} times in a row.`;
+  const message = `${rule} ${ownMessage(finding)}.${howToSaveLog(finding, inputs)} ${howToHold(inputs.incident.job)}`;
+  return { id, reason: "CrashLooping", message };
+}
+
+export const annotationWarnings = ({ incident, policy }: JobInputs): Warning[] =>
+  policy.annotated.problems.map((message) => ({
+    id: incident.job.uid + message,
+    reason: "InvalidAnnotation",
+    message,
+  }));
+
+/** What unstick has just done. */
+export const announce = {
+  failed(id: string, finding: Finding, { incident, policy }: JobInputs): Warning {
+    const log =
+      policy.settings.keepLogLines > 0
+        ? " Its last lines are kept: see unstick explain."
+        : " Its logs went with its pods, since keepLogLines is off in unstick's policy.";
+    const message = `unstick failed this job: ${ownMessage(finding)}. ${finding.hint}`;
+    return {
+      id,
+      reason: finding.cause,
+      message: finding.class === "crashing" && !isPod(incident.job) ? message + log : message,
+    };
+  },
+  replaced: (id: string, finding: Finding): Warning => ({
+    id,
+    reason: "PodReplaced",
+    message: `unstick replaced a pod. ${describe(finding)}`,
+  }),
+  freed: (id: string, { cause, message }: Finding): Warning => ({
+    id,
+    reason: cause,
+    message: `unstick deleted the pods that this job left running: ${message}.`,
+  }),
+};
