@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { recordedCrashSchema } from "./crash.ts";
 import { timestamp } from "./envelope.ts";
 import { outputSchema, sampleSchema } from "./signals.ts";
 
@@ -10,6 +11,7 @@ export const OBSERVED = `${RECORDING}observed.v1`;
 export const HEARTBEAT = `${RECORDING}heartbeat.v1`;
 export const SAMPLED = `${RECORDING}sampled.v1`;
 export const OUTPUT = `${RECORDING}output.v1`;
+export const CRASHED = `${RECORDING}crashed.v1`;
 
 export const changeSchema = z.enum(["ADDED", "MODIFIED", "DELETED"]);
 
@@ -27,6 +29,7 @@ export const recordingLineSchema = z.discriminatedUnion("type", [
   z.object({ ...line, type: z.literal(HEARTBEAT) }),
   z.object({ ...line, type: z.literal(SAMPLED), data: sampleSchema }),
   z.object({ ...line, type: z.literal(OUTPUT), data: outputSchema }),
+  z.object({ ...line, type: z.literal(CRASHED), data: recordedCrashSchema }),
 ]);
 
 export type RecordingLine = z.infer<typeof recordingLineSchema>;

@@ -1,3 +1,5 @@
+import QuickLRU from "quick-lru";
+import type { RecordedCrash } from "../events/crash.ts";
 import { ApiError, type Cluster, type Query } from "../shared/kubernetes/api/cluster.ts";
 import { EVENTS, type Resource, type Target, type Write } from "../shared/kubernetes/objects/resource.ts";
 import { mergePatch } from "./merge-patch.ts";
@@ -7,6 +9,8 @@ export type OnChange = (resource: Resource, object: Stored, deleted: boolean) =>
 
 /** An API server's storage and preconditions, in memory. It has no controllers: a deleted pod is simply gone. */
 export class MemoryCluster implements Cluster {
+  /** In place of logs, by run. */
+  readonly crashes = new QuickLRU<string, RecordedCrash>({ maxSize: 50_000 });
   readonly #tables = new Map<Resource, Table>();
   readonly #onChange: OnChange;
   #version = 0;

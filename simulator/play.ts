@@ -35,7 +35,8 @@ export async function play(batches: Batches, ...runs: SimulationOptions[]): Prom
   return simulations[0];
 }
 
-function apply(simulation: Simulation, { object, deleted, signal, source, line }: Notification): void {
+function apply(simulation: Simulation, { object, deleted, signal, crash, source, line }: Notification): void {
+  if (crash) simulation.cluster.crashes.set(crash.run, crash);
   if (signal) simulation.applySignal(signal);
   try {
     if (object) simulation.apply(object, deleted);

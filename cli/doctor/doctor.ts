@@ -15,6 +15,7 @@ import { checkHangs } from "./hangs.ts";
 import { checkBudget, checkOutages } from "./holds.ts";
 import { checkCoverage, checkKinds } from "./kinds.ts";
 import { checkLiveness, readVitals } from "./liveness.ts";
+import { checkLogs } from "./logs.ts";
 import { checkNodes } from "./nodes.ts";
 import { checkPermissions, connectAs, type PermissionFlags } from "./permissions.ts";
 import { checkRoutes } from "./routes.ts";
@@ -58,6 +59,7 @@ async function checkCluster(flags: DoctorFlags): Promise<Check[]> {
       checkCoverage(cluster, scans, policy),
       checkHangs(cluster, flags.namespaces, scans, policy),
       checkPermissions(flags, kinds, policy, home ?? "default"),
+      checkLogs(flags, policy),
       checkNodesAs(cluster, flags),
       checkPause(cluster, homes, sameCluster(flags)),
       checkLiveness(survey, vitals, now),

@@ -8,6 +8,7 @@ import type { ScopeFlags } from "../flags.ts";
 import { painter } from "../output/colour.ts";
 import { INVOCATION, sameCluster } from "../output/invocation.ts";
 import { isDataFormat, printData, printLines, warn } from "../output/print.ts";
+import { readCrashNow } from "./crash.ts";
 import { type Explanation, jobOf } from "./explanation.ts";
 import { explanationData } from "./explanation-data.ts";
 import { explanationLines } from "./explanation-lines.ts";
@@ -46,12 +47,20 @@ export async function explain(first: string, second: string | undefined, flags: 
 async function bringUpToDate(found: Explanation, search: Search, home: string | undefined): Promise<Explanation> {
   const { cluster, present } = search;
   const isOver = found.deleted || (found.is === "recorded" && found.incident.status.state === "Failed");
-  const [suspectNodes, waits, pause] = await Promise.all([
+  const [suspectNodes, waits, pause, { crash, unseen }] = await Promise.all([
     suspectNodesOf(cluster, found),
     found.waits ?? (isOver ? [] : waitsIfPermitted(present, jobOf(found))),
     pauseOf(found, cluster, home),
+    readCrashNow(found, search),
   ]);
-  return { ...found, suspectNodes, waits, paused: pause.paused, unseen: [...found.unseen, ...pause.unseen] };
+  return {
+    ...found,
+    suspectNodes,
+    waits,
+    crash,
+    paused: pause.paused,
+    unseen: [...found.unseen, ...pause.unseen, ...unseen],
+  };
 }
 
 /** A user who may not list pods still gets what the incident says. */

@@ -6,6 +6,7 @@ import { isoOf } from "../../shared/runtime/instant.ts";
 import type { Assessment } from "../../simulator/scan/assess.ts";
 import { nodeData } from "../nodes/node-data.ts";
 import { findingData, problemData } from "../scan/problem-data.ts";
+import { crashData, crashOf } from "./crash.ts";
 import type { Explanation } from "./explanation.ts";
 import { heldBy, statusNow } from "./held-by.ts";
 import { nextSteps } from "./next-steps.ts";
@@ -21,6 +22,7 @@ export function explanationData(explanation: Explanation, now: number, clusterFl
   const notices = (explanation.is === "judged" && explanation.notices) || [];
   return {
     ...base,
+    crash: crashData(crashOf(explanation)),
     via,
     waitsFor: waits.length > 0 ? waits.map(({ what, detail }) => ({ what, detail })) : undefined,
     heldBy: hold && { ...hold, until: hold.until && isoOf(hold.until) },

@@ -15,6 +15,7 @@ import { fieldLines, type Labelled, terminalWidth, wrap } from "../output/fields
 import { INVOCATION } from "../output/invocation.ts";
 import { tableLines } from "../output/table.ts";
 import { counted, safeLines, safeText } from "../output/text.ts";
+import { crashFields, crashOf, tracebackSection } from "./crash.ts";
 import { type Explanation, jobOf } from "./explanation.ts";
 import { heldBy, statusNow } from "./held-by.ts";
 import { nextSteps } from "./next-steps.ts";
@@ -34,6 +35,7 @@ export function explanationLines(explanation: Explanation, now: number, clusterF
   ]);
   const earlier = section("Other jobs of this name:", plainTable(others));
   const nodes = section("Suspect nodes:", explanation.suspectNodes?.flatMap((node) => suspectLines(node, now)) ?? []);
+  const traceback = section(...tracebackSection(crashOf(explanation)));
   const steps = nextSteps(explanation, now, clusterFlags);
   const next = section(
     "Next:",
@@ -47,6 +49,7 @@ export function explanationLines(explanation: Explanation, now: number, clusterF
     ]);
     return [
       ...fieldLines(judgedFields(explanation, now), paint),
+      ...traceback,
       ...nodes,
       ...section("Rules that shaped the plan:", effects),
       ...section("unstick's Events on the job:", notices ?? []),
@@ -60,6 +63,7 @@ export function explanationLines(explanation: Explanation, now: number, clusterF
   const words = [output?.terminationMessage, output?.log].flatMap((text) => (text ? safeLines(text.trimEnd()) : []));
   return [
     ...fieldLines(recordedFields(explanation, status, now), paint),
+    ...traceback,
     ...nodes,
     ...section("Rules that shaped the plan:", effectLines(status.effects ?? [], now)),
     ...section("History:", plainTable(history.map((entry) => historyRow(entry, status)))),
@@ -119,6 +123,7 @@ function recordedFields(explanation: Recorded, status: Status, now: number): Lab
       state === "Stuck" || state === "Failed" ? "red" : state === "Recovered" ? "green" : "yellow",
     ],
     ["Overdue", isOpen(state) && isOverdue(status, now) ? stale : undefined, "yellow"],
+    ...crashFields(crashOf(explanation)),
     ...(finding ? findingFields(finding, describePlan(status, now)) : []),
     ...waitFields(explanation, isOpen(state) ? finding : undefined, now),
     ["Log", isPod(job) ? undefined : describeLostLog(status), "yellow"],
@@ -150,6 +155,7 @@ function judgedFields(explanation: Judged, now: number): Labelled[] {
     ...jobFields(explanation),
     ["State", problem ? problem.state + age : describeNoProblem(explanation, now), style],
     ["Message", state.is === "failed" ? [state.reason, state.message].filter(Boolean).join(": ") : undefined],
+    ...crashFields(crashOf(explanation)),
     ...(problem
       ? findingFields(problem.finding, [
           notices.length > 0 ? SEE_EVENTS : describeExpected(problem.expected, problem.finding),

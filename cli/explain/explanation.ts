@@ -1,3 +1,4 @@
+import type { Crash } from "../../shared/crashes/crash.ts";
 import type { Incident } from "../../shared/incident/incident.ts";
 import type { Assessment } from "../../simulator/scan/assess.ts";
 import type { SuspectNode } from "../../simulator/scan/suspect-node.ts";
@@ -12,6 +13,8 @@ export type Explanation = {
   /** How the pod or CronJob that was asked about led to this job. */
   via?: string;
   waits?: Wait[];
+  /** From the pods as they are now. */
+  crash?: Crash;
   /** Read from the Lease, which may be newer than the incident. Undefined if the Lease was not read. */
   paused?: boolean;
 } & (

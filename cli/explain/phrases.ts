@@ -4,6 +4,8 @@ import { readSignature } from "../../shared/kinds/signature.ts";
 import { clockOf } from "../../shared/kubernetes/objects/meta.ts";
 import { formatDuration } from "../../shared/runtime/duration.ts";
 import type { Assessment } from "../../simulator/scan/assess.ts";
+import { INVOCATION } from "../output/invocation.ts";
+import { saysMoreThanStatus } from "../scan/read-crashes.ts";
 
 export const when = (time: number, now: number) =>
   `at ${clockOf(time)} (${time > now ? `in ${formatDuration(time - now)}` : `${formatDuration(now - time)} ago`})`;
@@ -111,8 +113,8 @@ export function describeAssessment({ job, state, optedOut }: Assessment, now: nu
 }
 
 /** For a crashing job that unstick failed, whose logs went with its pods. */
-export function describeLostLog({ failedBy, finding, output }: Status): string | undefined {
-  if (failedBy !== "unstick" || finding?.class !== "crashing" || output?.log !== undefined) return undefined;
-  const why = output ? ", since keepLogLines was off" : "";
-  return `not kept${why}. To keep the last lines of later jobs, an administrator sets keepLogLines: 50 in the policy.`;
+export function describeLostLog({ failedBy, finding, output, crash }: Status): string | undefined {
+  const isKept = output?.log !== undefined || (crash !== undefined && saysMoreThanStatus(crash));
+  if (failedBy !== "unstick" || finding?.class !== "crashing" || isKept) return undefined;
+  return `none kept: the log was empty, or unstick could not read it. Check its rights with: ${INVOCATION} doctor --enforce`;
 }

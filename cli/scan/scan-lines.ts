@@ -1,6 +1,7 @@
 import type { JobRef } from "../../events/envelope.ts";
 import { describeCause } from "../../shared/classifier/causes.ts";
 import { ownMessage } from "../../shared/classifier/finding.ts";
+import type { Crash } from "../../shared/crashes/crash.ts";
 import { stampOf } from "../../shared/kubernetes/objects/meta.ts";
 import { formatDuration } from "../../shared/runtime/duration.ts";
 import { groupBy } from "../../shared/runtime/group-by.ts";
@@ -15,7 +16,7 @@ import { INVOCATION } from "../output/invocation.ts";
 import { type Cell, tableLines } from "../output/table.ts";
 import { counted, safeText } from "../output/text.ts";
 
-export type Row = Problem & { job: JobRef };
+export type Row = Problem & { job: JobRef; crash?: Crash };
 
 interface Scan {
   /** The worst first. */
@@ -45,6 +46,7 @@ export function scanLines(scan: Scan, wide: boolean, paint: Paint): string[] {
   return [
     ...table(scan, wide, paint),
     ...remedies(rows, paint),
+    ...errors(rows, paint),
     "",
     ...nodeLines,
     summary(scan, paint),
@@ -82,6 +84,22 @@ function remedies(rows: Row[], paint: Paint): string[] {
       ...indented(others.length > 0 ? describeCause(cause).hint : hint),
     ];
   });
+}
+
+const MOST_ERRORS = 10;
+
+/** The first real error of each of the worst crashing jobs. */
+function errors(rows: Row[], paint: Paint): string[] {
+  const crashed = rows.flatMap(({ job, crash }) => (crash ? { job, ...crash } : []));
+  const lines = crashed
+    .slice(0, MOST_ERRORS)
+    .flatMap(({ job, kind, pod, error }) => [
+      "",
+      `${paint("bold", "Error")} in ${safeText(`${jobName(job)}, pod ${pod}`)} (${kind})`,
+      ...indented(error),
+    ]);
+  const more = crashed.length - MOST_ERRORS;
+  return more > 0 ? [...lines, "", `-o json has ${counted(more, "more error")}.`] : lines;
 }
 
 function summary({ rows, nodes, checked, optedOut, namespace, now, source }: Scan, paint: Paint): string {

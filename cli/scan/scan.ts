@@ -18,6 +18,7 @@ import { listCluster } from "./list-cluster.ts";
 import { lookForHangs } from "./look-for-hangs.ts";
 import { type NotCovered, notCoveredLines } from "./not-covered.ts";
 import { problemData } from "./problem-data.ts";
+import { isAboutCrash, readCrashes } from "./read-crashes.ts";
 import { readDumps } from "./read-dumps.ts";
 import { type Row, scanLines } from "./scan-lines.ts";
 
@@ -58,7 +59,11 @@ async function printScan(
   const used = new Set(all.flatMap(({ nodes }) => nodes));
   const nodes = suspects.filter(({ name, jobs }) => used.has(name) || jobs.some(isInScope));
   const active = all.filter(({ state }) => state.is === "active");
-  const rows = active.flatMap(({ job, problem }) => (problem ? [{ job, ...problem }] : [])).sort(worstFirst);
+  const problems = active.flatMap(({ job, problem }) => (problem ? [{ job, ...problem }] : [])).sort(worstFirst);
+  const crashing = problems.flatMap(({ job, finding }) => (isAboutCrash(finding) ? job.uid : []));
+  const { crashes, unseen: unread } = await readCrashes(crashing, inventory, policy, cluster);
+  unseen.push(...unread);
+  const rows = problems.map((row) => ({ ...row, crash: crashes.get(row.job.uid) }));
   const optedOut = active.filter((job) => job.optedOut).length;
   const checked = active.length - optedOut;
   const notCovered: NotCovered = {
@@ -78,7 +83,11 @@ async function printScan(
     unseen.push(`${lack}, so a pod that fits no node looks like one that waits for capacity.`);
   }
   if (isDataFormat(flags.output)) {
-    const jobs = rows.map(({ job, ...problem }) => ({ job, ...problemData(problem) }));
+    const jobs = rows.map(({ job, crash, ...problem }) => ({
+      job,
+      ...problemData(problem),
+      crash: crash && { kind: crash.kind, error: crash.error },
+    }));
     const found = { jobs, suspectNodes: nodes.length > 0 ? nodes.map(nodeData) : undefined };
     await printData(flags.output, {
       at: now ? isoOf(now) : undefined,

@@ -7,7 +7,7 @@ import type { Installation } from "../../shared/policy/effective.ts";
 import { MINUTE, SECOND } from "../../shared/runtime/duration.ts";
 import { UserError } from "../../shared/runtime/errors.ts";
 import type { Log } from "../../shared/runtime/log.ts";
-import { isGone, type Needs, observingIn, preflight } from "./preflight.ts";
+import { isGone, lackingLogRights, type Needs, observingIn, preflight } from "./preflight.ts";
 
 const QUICK_CHECK_EVERY = 20 * SECOND;
 const MIN_INTERVAL = 5 * SECOND;
@@ -35,6 +35,9 @@ export async function startInspector(cluster: ApiCluster, needs: Needs, log: Log
   const rights = new RightsCache(cluster, log);
   let lost: string[] = [];
   setLostNamespaces(await preflight(cluster, needs));
+  const missing = needs.acts && (await lackingLogRights(cluster, observingIn(lost, needs.acts), needs.namespaces));
+  if (missing?.length)
+    log.warn({ missing }, "unstick may not read logs, so a crashed pod's error is lost with the pod");
   let seen = await quickCheck(cluster, needs, lost);
   let problem: string | undefined;
   let loggedAt = 0;

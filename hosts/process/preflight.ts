@@ -43,17 +43,25 @@ export async function lackingPermissions(
   if (acts && acts.policy.outage.maxHold > 0) needs.push([[{ resource: INCIDENTS, verbs: ["list"] }], undefined]);
   if (acts?.enforce) {
     const { policy, enforce, home } = acts;
-    const logs = [policy, ...policy.overrides].some(({ keepLogLines }) => keepLogLines) ? LOG_PERMISSIONS : [];
-    needs.push([
-      [...enforcePermissions(kinds, policy.allowSpecEdits), ...logs],
-      enforce === true ? namespaces : enforce,
-    ]);
+    needs.push([enforcePermissions(kinds, policy.allowSpecEdits), enforce === true ? namespaces : enforce]);
     needs.push([HOME_PERMISSIONS, [home]]);
   }
   const checks = needs.flatMap(([permissions, where]) =>
     (where ?? [undefined]).map((name) => missingPermissions(cluster, permissions, name)),
   );
   return [...new Set((await Promise.all(checks)).flat())];
+}
+
+/** Where the function would read the logs of crashed pods, and may not. Undefined if it would read none. */
+export async function lackingLogRights(
+  cluster: Cluster,
+  { policy, enforce }: Pick<Installation, "policy" | "enforce">,
+  namespaces: string[] | undefined,
+): Promise<string[] | undefined> {
+  const asks = [policy, ...policy.overrides].some(({ readLogs }) => readLogs);
+  if (!asks && !enforce) return undefined;
+  const where = (asks || !Array.isArray(enforce) ? namespaces : enforce) ?? [undefined];
+  return (await Promise.all(where.map((name) => missingPermissions(cluster, LOG_PERMISSIONS, name)))).flat();
 }
 
 /** Whether a namespace is missing or being deleted. False without the permission to read it. */

@@ -7,7 +7,7 @@ import { JOBS } from "../../shared/kinds/batch-job.ts";
 import { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
 import { discoverKinds } from "../../shared/kubernetes/api/discovery.ts";
 import { connectByKubeconfig, type KubeconfigChoice } from "../../shared/kubernetes/api/kubeconfig.ts";
-import { missingPermissions, signalPermissions } from "../../shared/kubernetes/api/permissions.ts";
+import { LOG_PERMISSIONS, missingPermissions, signalPermissions } from "../../shared/kubernetes/api/permissions.ts";
 import { parseMeta } from "../../shared/kubernetes/objects/meta.ts";
 import { EVENTS, NAMESPACES, NODES, PODS, type Resource } from "../../shared/kubernetes/objects/resource.ts";
 import { MODE } from "../../shared/policy/annotations.ts";
@@ -16,6 +16,7 @@ import { MINUTE, SECOND } from "../../shared/runtime/duration.ts";
 import { UserError } from "../../shared/runtime/errors.ts";
 import { silentLog } from "../../shared/runtime/log.ts";
 import { sleep } from "../../shared/runtime/sleep.ts";
+import { CrashRecorder } from "../recorder/crash-recorder.ts";
 import { Recorder } from "../recorder/recorder.ts";
 import { RecordingFile } from "../recorder/recording-file.ts";
 import { SignalRecorder } from "../recorder/signal-recorder.ts";
@@ -44,10 +45,13 @@ export async function record(path: string, flags: RecordFlags): Promise<void> {
   const except = await checkPermissions(cluster, namespace, policy);
   const hasNodes = (await missingPermissions(cluster, toWatch([NODES]))).length === 0;
   if (!hasNodes) say("This account may not list and watch nodes, so they are left out.");
+  if ((await missingPermissions(cluster, LOG_PERMISSIONS, namespace)).length > 0)
+    say("This account may not read logs, so the kind of a crash comes from its termination message alone.");
 
   const file = new RecordingFile(path);
   const write = (content: RecordingContent) => file.add(content, Date.now());
-  const recorder = new Recorder(policy, write, Date.now);
+  const crashes = new CrashRecorder(cluster, write);
+  const recorder = new Recorder(policy, write, Date.now, crashes);
   const log = { ...silentLog, warn: (fields: object, message: string) => say(`${message}: ${JSON.stringify(fields)}`) };
   const options = { cluster, log, silenceMs: 2 * MINUTE };
   const source = await openSource(policy, cluster, namespaces);
@@ -68,7 +72,7 @@ export async function record(path: string, flags: RecordFlags): Promise<void> {
   const interrupted = stopSignal(silentLog);
   file.add({ type: STARTED, data: { recorder: `unstick ${manifest.version}`, namespaces } }, Date.now());
   await followModes(recorder, namespace, options, stop.signal);
-  const watching = watches.run(stop.signal);
+  const watching = Promise.all([watches.run(stop.signal), crashes.run(stop.signal)]);
 
   const beat = async () => {
     const now = Date.now();

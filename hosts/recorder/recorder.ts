@@ -3,10 +3,12 @@ import type { Sink } from "../../exporter/watch/list-watch.ts";
 import { inferredJobOf, ownerOfPod } from "../../shared/kinds/inferred.ts";
 import { kindOf } from "../../shared/kinds/registry.ts";
 import { parseKubeEvent } from "../../shared/kubernetes/objects/kube-event.ts";
-import { parseMeta } from "../../shared/kubernetes/objects/meta.ts";
+import { type Meta, parseMeta } from "../../shared/kubernetes/objects/meta.ts";
 import { parsePod } from "../../shared/kubernetes/objects/pod.ts";
 import { EVENTS, NAMESPACES, NODES, PODS, type Resource } from "../../shared/kubernetes/objects/resource.ts";
 import type { Pattern, Policy } from "../../shared/policy/schema.ts";
+import { type OwnerChain, settingsFor } from "../../shared/policy/settings.ts";
+import type { CrashRecorder } from "./crash-recorder.ts";
 import { labelsNamedBy } from "./kept-keys.ts";
 import { OrphanBuffer } from "./orphan-buffer.ts";
 import { redactEvent, redactJob, redactNamespace, redactNode, redactPod } from "./redact.ts";
@@ -30,9 +32,11 @@ export class Recorder {
   readonly #patterns: Pattern[];
   readonly #write: (content: RecordingContent) => void;
   readonly #now: () => number;
+  readonly #crashes: CrashRecorder | undefined;
   #tick = 0;
 
-  constructor(policy: Policy, write: (content: RecordingContent) => void, now: () => number) {
+  constructor(policy: Policy, write: (content: RecordingContent) => void, now: () => number, crashes?: CrashRecorder) {
+    this.#crashes = crashes;
     this.#policy = policy;
     this.#labels = labelsNamedBy(policy);
     this.#patterns = [policy, ...policy.overrides].flatMap(({ patterns }) => patterns ?? []);
@@ -51,7 +55,9 @@ export class Recorder {
             const covered = known.resource === resource && (namespace ?? known.namespace) === known.namespace;
             if (!covered || known.tick > start) continue;
             this.#known.delete(uid);
-            this.#write({ type: OBSERVED, data: { type: "DELETED", object: JSON.parse(known.json) } });
+            const object = JSON.parse(known.json);
+            this.#write({ type: OBSERVED, data: { type: "DELETED", object } });
+            if (resource === PODS) this.#noteCrashes(object, true);
           }
         };
       },
@@ -75,8 +81,22 @@ export class Recorder {
     if (deleted || json !== former?.json) {
       this.#write({ type: OBSERVED, data: { type: deleted ? "DELETED" : former ? "MODIFIED" : "ADDED", object } });
     }
+    if (resource === PODS) this.#noteCrashes(whole, deleted);
     for (const observe of this.#waiting.take(meta.uid)) observe();
     if (deleted) this.#known.delete(meta.uid);
+  }
+
+  #noteCrashes(object: unknown, deleted: boolean): void {
+    const pod = parsePod(object);
+    const patterns = () => settingsFor(this.#policy, this.#ownersOf(pod.meta, PODS.kind)).crashPatterns;
+    this.#crashes?.observe(pod, deleted, patterns);
+  }
+
+  /** An object and those above it, as far as they are recorded. A set guards against owners that own each other. */
+  #ownersOf(meta: Meta, kind: string, seen = new Set<string>()): OwnerChain {
+    const owner = seen.add(meta.uid).has(meta.owner?.uid ?? "") ? undefined : this.#known.get(meta.owner?.uid ?? "");
+    const above = owner ? this.#ownersOf(parseMeta(JSON.parse(owner.json)), owner.resource.kind, seen) : [];
+    return [{ ref: { kind }, meta }, ...above];
   }
 
   #redact(resource: Resource, object: unknown, selects: string[]): object {

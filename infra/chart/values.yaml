@@ -19,7 +19,7 @@ clusterName: kubernetes
 
 # The content of a policy file (docs/policy.md). Quote "off", which Helm otherwise reads as false.
 # The roles follow its kinds and allowSpecEdits. [Pod] there comes with an admission policy, which takes Kubernetes 1.30.
-# A job that unstick fails loses its pods' logs. keepLogLines: 50 here keeps the last lines for `unstick explain`.
+# unstick reads the logs of crashed pods where it enforces. readLogs: true here lets it read them everywhere.
 policy: {}
 
 # Webhooks and Slack channels (docs/subscribing.md), for host run. Give their secrets in extraEnv.

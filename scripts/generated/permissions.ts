@@ -68,7 +68,7 @@ export function chartPermissions() {
   return {
     watch: rulesOf([...exporterPermissions(KINDS), ...NODE_WATCH_PERMISSIONS]),
     observe: rulesOf([...observePermissions(KINDS), ...NODE_PERMISSIONS]),
-    enforce: rulesOf(enforcePermissions(KINDS, [])),
+    enforce: rulesOf([...enforcePermissions(KINDS, []), ...LOG_PERMISSIONS]),
     specEdits: Object.fromEntries(specEditors.map(({ resource, writes }) => [resource.kind, rulesOf(writes)])),
     declared: declaredRules(),
     logs: rulesOf(LOG_PERMISSIONS),
@@ -98,7 +98,7 @@ export function permissionsTable(): string {
       `${role}, for each of \`kinds\``,
       rules,
     ]),
-    ["enforce, with `keepLogLines`", logs],
+    ["observe, with `readLogs`", logs],
     ["home", home],
     ["hangs", logs],
     ["hangs, without Prometheus", podMetrics],

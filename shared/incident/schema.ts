@@ -4,6 +4,7 @@ import { outcomeSchema, publishedEventSchema } from "../../events/published.ts";
 import { findingSchema } from "../classifier/finding.ts";
 import { causeSchema, memorySchema, replacementSchema } from "../classifier/memory.ts";
 import { blockerHistorySchema } from "../classifier/plan/conditions.ts";
+import { crashSchema } from "../crashes/crash.ts";
 import { instant } from "../runtime/instant.ts";
 import { overstaySchema } from "./overstays.ts";
 import { undeliveredSchema } from "./undelivered.ts";
@@ -64,6 +65,7 @@ export const statusSchema = z.object({
   closedAt: instant.optional().describe("When the problem ended. Retention runs from here."),
   gpuSeconds: z.number().describe("GPU time that the job held while unhealthy."),
   history: z.array(entrySchema).describe("The first and the latest things that happened."),
+  crash: crashSchema.optional().describe("The first real error of the job's crashed pods, and its traceback."),
   output: z
     .object({
       pod: z.string(),

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { crashKindSchema } from "../../events/crash.ts";
 import { ACTIONS, CAUSE_NAMES, CLASS_NAMES } from "../classifier/causes.ts";
 import { declarationSchema } from "../kinds/declaration.ts";
 import { barePod } from "../kinds/inferred.ts";
@@ -57,6 +58,15 @@ const pattern = z
   })
   .refine(({ reason, message }) => reason ?? message?.replaceAll("*", ""), "a pattern needs a reason or a message");
 
+const crashPattern = z.strictObject({
+  message: z
+    .string()
+    .max(500)
+    .refine((message) => message.replaceAll("*", "").trim(), "a pattern needs some text")
+    .describe("Text in one line at the end of the log. * stands for anything. Case is ignored."),
+  kind: crashKindSchema.describe("Whose fault a crash with this line is."),
+});
+
 const layer = {
   mode: z.enum(MODES).optional().describe("For jobs and namespaces that set none. By default, the installation's."),
   maxMode: z.enum(MODES).optional().describe("No label or annotation goes above this."),
@@ -84,6 +94,13 @@ const layer = {
   notice: duration.optional().describe("The least time between warning a job and acting on it."),
   countRetries: z.boolean().optional().describe("Hold Kubeflow jobs to their backoffLimit across deleted pods."),
   keepLogLines: z.int().min(0).max(200).optional().describe("Keep this much of the culprit's log in the incident."),
+  readLogs: z.boolean().optional().describe("Read the logs of crashed pods also where unstick only observes."),
+  publishErrors: z.boolean().optional().describe("Let events carry a crash's error, which is a line of the log."),
+  crashPatterns: z
+    .array(crashPattern)
+    .max(200)
+    .optional()
+    .describe("The site's own errors, tried before the built-in ones."),
   sidecars: z.array(z.string()).optional().describe("Names of further containers that never exit by themselves."),
   patterns: z.array(pattern).max(200).optional().describe("The site's own wordings, tried before the built-in ones."),
 };

@@ -1,4 +1,5 @@
 import { CAUSES, type Cause, type CauseClass, CLASSES, type Response } from "../classifier/causes.ts";
+import type { CrashPattern } from "../crashes/crash.ts";
 import type { Meta, StringMap } from "../kubernetes/objects/meta.ts";
 import { MINUTE } from "../runtime/duration.ts";
 import type { Layer, Mode, Pattern, Policy } from "./schema.ts";
@@ -29,6 +30,10 @@ export interface Settings {
   sparesPod?: boolean;
   countRetries: boolean;
   keepLogLines: number;
+  /** Also where the job is only observed. */
+  readLogs: boolean;
+  publishErrors: boolean;
+  crashPatterns: CrashPattern[];
   sidecars: string[];
   patterns: Pattern[];
   /** `asClass` differs from the cause's own class when a pod's peers show that its node is at fault. */
@@ -115,6 +120,9 @@ function merge(layers: [string, Layer][]): Settings {
     enforcedByOverride: all.slice(1).some(({ mode }) => mode === "enforce"),
     countRetries: last((layer) => layer.countRetries) ?? true,
     keepLogLines: last((layer) => layer.keepLogLines) ?? 0,
+    readLogs: last((layer) => layer.readLogs) ?? false,
+    publishErrors: last((layer) => layer.publishErrors) ?? false,
+    crashPatterns: all.toReversed().flatMap((layer) => layer.crashPatterns ?? []),
     sidecars: [...KNOWN_SIDECARS, ...all.flatMap((layer) => layer.sidecars ?? [])],
     patterns: all.toReversed().flatMap((layer) => layer.patterns ?? []),
     respondTo(cause, asClass = CAUSES[cause].class) {

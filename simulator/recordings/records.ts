@@ -1,6 +1,8 @@
 import * as z from "zod";
+import type { RecordedCrash } from "../../events/crash.ts";
 import { firstIssue } from "../../events/envelope.ts";
 import {
+  CRASHED,
   changeSchema,
   OBSERVED,
   OUTPUT,
@@ -22,6 +24,8 @@ export interface Notification {
   deleted: boolean;
   /** In place of an object. */
   signal?: Sample | Output;
+  /** In place of an object. */
+  crash?: RecordedCrash;
   /** File and line, for errors. */
   source: string;
   line: number;
@@ -57,7 +61,7 @@ const parseStored = parserOf(storedSchema);
 /** Reads one document of any format that replay knows. */
 export function entryOf({ value, line }: Document, source: string): Entry {
   try {
-    const { format, time, type, object, edge, signal } = read(value);
+    const { format, time, type, object, edge, signal, crash } = read(value);
     return {
       time: time === undefined ? Number.NaN : Date.parse(time),
       object: type === undefined ? undefined : checked(parseStored, object, "in its object, "),
@@ -67,6 +71,7 @@ export function entryOf({ value, line }: Document, source: string): Entry {
       line,
       edge,
       signal,
+      crash,
       format,
     };
   } catch (error) {
@@ -74,7 +79,7 @@ export function entryOf({ value, line }: Document, source: string): Entry {
   }
 }
 
-interface Fields extends Pick<Entry, "format" | "edge" | "signal"> {
+interface Fields extends Pick<Entry, "format" | "edge" | "signal" | "crash"> {
   time?: string;
   type?: z.infer<typeof changeSchema>;
   object?: unknown;
@@ -102,6 +107,7 @@ function readOwn(value: Record<string, unknown>): Fields {
   const own = checked(parseOwn, value);
   const { time } = own;
   if (own.type === OBSERVED) return { format: "recording", time, type: own.data.type, object: own.data.object };
+  if (own.type === CRASHED) return { format: "recording", time, crash: own.data };
   if (own.type === SAMPLED || own.type === OUTPUT) return { format: "recording", time, signal: own.data };
   return { format: "recording", time, edge: own.type === STARTED ? "start" : undefined };
 }

@@ -1,3 +1,5 @@
+import type { CrashKind } from "../../events/crash.ts";
+import { runKey } from "../../shared/crashes/pick-runs.ts";
 import { every, type Fields, type KubeObject, type Scenario, type Strings, stamp } from "./scenario.ts";
 
 type PodObject = KubeObject & {
@@ -44,6 +46,8 @@ interface PullOptions extends Span {
 interface Ending {
   reason?: string;
   message?: string;
+  /** The kind of crash that its log shows. */
+  kind?: CrashKind;
   /** @internal */
   container?: string;
 }
@@ -121,6 +125,7 @@ export class PodScript {
     const { phase, ran = 2, container = "main", reason = exitCode ? "Error" : "Completed", message } = options;
     const terminated = { exitCode, reason, message, startedAt: stamp(at - ran), finishedAt: stamp(at) };
     this.#status(at, container, { terminated });
+    this.#logs(at, container, this.#restarts, options.kind);
     return phase ? this.change(at, ({ status }) => Object.assign(status, { phase })) : this;
   }
 
@@ -163,6 +168,7 @@ export class PodScript {
       if (length >= 600) failures = 0;
       const wait = backOff(failures++);
       this.#status(at, container, { terminated }, { restartCount });
+      this.#logs(at, container, restartCount, options.kind);
       const waiting = { reason: "CrashLoopBackOff", message: `back-off ${wait}s restarting failed container` };
       this.#status(at + 1, container, { waiting }, { lastState: { terminated } });
       at += wait;
@@ -204,6 +210,11 @@ export class PodScript {
       const others = status.conditions.filter(({ type }) => type !== condition.type);
       status.conditions = [...others, { lastTransitionTime: stamp(at), ...condition }];
     });
+  }
+
+  #logs(at: number, container: string, attempt: number, kind: CrashKind | undefined): void {
+    if (kind)
+      this.#scenario.crash(at, { run: runKey(this.object.metadata.uid, container, attempt), kind, source: "log" });
   }
 
   #status(at: number, name: string, state: Fields, more: Fields = {}): this {

@@ -1,3 +1,4 @@
+import type { RecordedCrash } from "../../events/crash.ts";
 import { stampOf } from "../../shared/kubernetes/objects/meta.ts";
 import { SECOND } from "../../shared/runtime/duration.ts";
 import type { Notification } from "../recordings/records.ts";
@@ -69,6 +70,11 @@ export class Scenario {
 
   namespace(name: string, labels?: Strings, at = 0): void {
     this.emit(at, { apiVersion: "v1", kind: "Namespace", metadata: { name, uid: `namespace-${name}`, labels } });
+  }
+
+  /** @internal */
+  crash(at: number, crash: RecordedCrash): void {
+    this.notifications.push({ ...this.#notification(at, undefined, false), crash });
   }
 
   /** @internal */

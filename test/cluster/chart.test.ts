@@ -203,8 +203,8 @@ describeTier("cluster", "the chart", () => {
     const READ = ["list pods", "list jobs.batch", "list pytorchjobs.kubeflow.org"];
     const WATCH = ["watch pods", `watch ${CRD}`];
     const RECORD = [`update ${CRD}`, "create events"];
-    const ACT = ["delete pods", "patch jobs.batch/status", "patch jobs.batch.volcano.sh/status"];
-    const ON_REQUEST = ["get pods/log", "patch workflows.argoproj.io"];
+    const ACT = ["get pods/log", "delete pods", "patch jobs.batch/status", "patch jobs.batch.volcano.sh/status"];
+    const ON_REQUEST = ["patch workflows.argoproj.io"];
     const LEASE = ["patch leases.coordination.k8s.io"];
     const NEVER = [
       "get secrets",
@@ -221,7 +221,7 @@ describeTier("cluster", "the chart", () => {
     const MODES = {
       observe: { values: () => ({ policy: asking }), listed: [], everywhere: [], home: [] },
       enforce: { values: () => ({ mode: "enforce" }), listed: [], everywhere: ACT, home: LEASE },
-      "enforce in one namespace, with logs and spec edits": {
+      "enforce in one namespace, with spec edits": {
         values: () => ({ mode: "enforce", enforceNamespaces: [places.team], policy: asking }),
         listed: [...ACT, ...ON_REQUEST],
         everywhere: [],

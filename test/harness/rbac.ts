@@ -27,6 +27,7 @@ interface Needs {
   mode?: "observe" | "enforce";
   /** Other namespaces to enforce in. */
   alsoIn?: string[];
+  /** False leaves out the right to read logs, which comes with enforce. */
   logs?: boolean;
   /** The exporter's rights under a policy with `hangs` and a Prometheus. */
   hangs?: boolean;
@@ -44,7 +45,7 @@ const apiVersion = `${apiGroup}/v1`;
  * `--home-namespace NAMESPACE`, and with `--namespaces` or `--enforce-namespaces`.
  */
 export async function createAccount(admin: Admin, namespace: string, name: string, needed: Needs) {
-  const { watch, mode, alsoIn = [], logs, hangs, quarantineNodes, allowSpecEdits = [], server } = needed;
+  const { watch, mode, alsoIn = [], logs = true, hangs, quarantineNodes, allowSpecEdits = [], server } = needed;
   const subjects = [{ kind: "ServiceAccount", namespace, name }];
   const grant = (permissions: Permission[], within?: string) => {
     const kind = within ? "Role" : "ClusterRole";

@@ -1,4 +1,4 @@
-import { beforeAll, it } from "vitest";
+import { beforeAll, expect, it } from "vitest";
 import { AWS_VALUES, ofKind, render } from "../harness/helm.ts";
 import { describeTier } from "../harness/tiers.ts";
 import { tool } from "../harness/tools.ts";
@@ -21,12 +21,19 @@ describeTier("tools", "the chart", () => {
   beforeAll(() => tool("helm"));
 
   it.concurrent.for([
-    [LAMBDA, []],
+    [{}, []],
+    [{ mode: "enforce" }, ["unstick get pods/log"]],
+    [{ policy: { keepLogLines: 5 } }, []],
+    [{ policy: { overrides: [{ match: { namespaces: ["team"] }, readLogs: true }] } }, ["unstick get pods/log"]],
     [{ policy: { hangs: {} } }, ["unstick get pods/log", "unstick list pods"]],
     [{ ...LAMBDA, mode: "observe", policy: { hangs: { prometheus } } }, ["unstick-exporter get pods/log"]],
     [
       { ...LAMBDA, policy: { hangs: { prometheus } } },
-      ["unstick-exporter get pods/log", "unstick-exporter patch leases"],
+      [
+        "unstick-exporter get pods/log",
+        expect.stringMatching(/unstick.* get pods\/log/),
+        "unstick-exporter patch leases",
+      ],
     ],
   ])("with %j, grants %j", async ([values, grants], { expect }) => {
     expect(grantsIn(await render(values))).toEqual(grants);

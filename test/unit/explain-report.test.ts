@@ -84,9 +84,9 @@ describe("explain", () => {
     expect((await explain(name, options)).text).toMatch(line);
   });
 
-  it("says that a crashing job's log was not kept, and which switch keeps it", async () => {
-    expect((await explain("crash-loop")).text).toMatch(/^Log: +not kept, since keepLogLines was off\./m);
-    expect((await explain("crash-loop", { policy: { keepLogLines: 5 } })).text).not.toContain("not kept");
+  it("says that a crashing job's log was not kept", async () => {
+    expect((await explain("crash-loop")).text).toMatch(/^Log: +none kept: .* doctor --enforce$/m);
+    expect((await explain("crash-loop", { policy: { keepLogLines: 5 } })).text).not.toContain("none kept");
     expect((await explain("crash-loop", OBSERVE)).text).toMatch(
       /^ +kubectl logs -n \S+ train-\w+ -c train --previous$/m,
     );

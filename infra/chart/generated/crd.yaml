@@ -129,6 +129,10 @@ spec:
                   description: The first and the latest things that happened.
                   items:
                     x-kubernetes-preserve-unknown-fields: true
+                crash:
+                  type: object
+                  description: The first real error of the job's crashed pods, and its traceback.
+                  x-kubernetes-preserve-unknown-fields: true
                 output:
                   type: object
                   description: The culprit's termination message and log. They never leave the cluster.

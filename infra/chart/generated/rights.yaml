@@ -240,6 +240,12 @@ enforce:
       - sparkapplications/status
     verbs:
       - patch
+  - apiGroups:
+      - ""
+    resources:
+      - pods/log
+    verbs:
+      - get
 specEdits:
   Workflow:
     - apiGroups:

@@ -11,7 +11,13 @@
 
 {{- include "unstick.role" (dict "root" $ "name" "watch" "rules" $rights.watch) }}
 {{- include "unstick.binding" (dict "root" $ "name" "watch" "subjects" $watchers) }}
-{{- include "unstick.role" (dict "root" $ "name" "observe" "rules" $rights.observe) }}
+{{- $observe := $rights.observe }}
+{{- range prepend ((.Values.policy).overrides | default list) (.Values.policy | default dict) }}
+  {{- if .readLogs }}
+    {{- $observe = concat $observe $rights.logs }}
+  {{- end }}
+{{- end }}
+{{- include "unstick.role" (dict "root" $ "name" "observe" "rules" (uniq $observe)) }}
 {{- include "unstick.binding" (dict "root" $ "name" "observe" "subjects" $actors) }}
 
 {{- if eq .Values.mode "enforce" }}
@@ -19,11 +25,6 @@
   {{- $rules := $rights.enforce }}
   {{- range $policy.allowSpecEdits }}
     {{- $rules = concat $rules (get $rights.specEdits .) }}
-  {{- end }}
-  {{- range prepend ($policy.overrides | default list) $policy }}
-    {{- if .keepLogLines }}
-      {{- $rules = concat $rules $rights.logs }}
-    {{- end }}
   {{- end }}
   {{- include "unstick.role" (dict "root" $ "name" "enforce" "rules" (uniq $rules)) }}
   {{- range uniq .Values.enforceNamespaces }}

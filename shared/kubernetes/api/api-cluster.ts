@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { SECOND } from "../../runtime/duration.ts";
 import { text } from "../objects/meta.ts";
 import type { Resource, Target, Write } from "../objects/resource.ts";
 import { type Cluster, hasStatus, type Query } from "./cluster.ts";
@@ -9,6 +10,11 @@ import { Transport } from "./transport.ts";
 
 const PAGE_SIZE = 500;
 const METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+const LOG_BYTES = 1024 * 1024;
+const LOG_TIMEOUT = 10 * SECOND;
+/** A runtime splits a longer line into several entries, and `tailLines` counts entries. */
+const LONGEST_LOG_ENTRY = 16 * 1024;
 
 const pageSchema = z.object({
   metadata: z.object({ resourceVersion: text, continue: text }),
@@ -122,18 +128,20 @@ export class ApiCluster implements Cluster {
     }
   }
 
-  logTail(pod: Target, container: string, lines: number, previous: boolean): Promise<string> {
-    const parameters = new URLSearchParams({
-      container,
-      tailLines: `${lines}`,
-      previous: `${previous}`,
-      limitBytes: "1048576",
-    });
-    return this.transport.text({
-      method: "GET",
-      path: `${objectPath(pod)}/log?${parameters}`,
-      accept: "*/*",
-      silenceMs: 5000,
-    });
+  async logTail(pod: Target, container: string, lines: number, previous: boolean, timestamps = false): Promise<string> {
+    const signal = AbortSignal.timeout(LOG_TIMEOUT);
+    for (let tailLines = lines; ; tailLines = Math.floor(tailLines / 6)) {
+      const parameters = new URLSearchParams({
+        container,
+        tailLines: `${tailLines}`,
+        previous: `${previous}`,
+        timestamps: `${timestamps}`,
+        limitBytes: `${LOG_BYTES}`,
+      });
+      const path = `${objectPath(pod)}/log?${parameters}`;
+      const log = await this.transport.text({ method: "GET", path, accept: "*/*", signal });
+      // The limit cuts off the end, where the error is.
+      if (Buffer.byteLength(log) < LOG_BYTES || tailLines * LONGEST_LOG_ENTRY < LOG_BYTES) return log;
+    }
   }
 }

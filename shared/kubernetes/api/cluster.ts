@@ -22,7 +22,8 @@ export interface Cluster {
   list<T>(resource: Resource, query: Query, parse: (object: unknown) => T): Promise<T[]>;
   /** Resolves to the object as written. Rejects with an ApiError. */
   write(write: Write): Promise<unknown>;
-  logTail(pod: Target, container: string, lines: number, previous: boolean): Promise<string>;
+  /** The last `lines` of a log, or fewer if they are long. With `timestamps`, each begins with its time. */
+  logTail(pod: Target, container: string, lines: number, previous: boolean, timestamps?: boolean): Promise<string>;
 }
 
 export class ApiError extends Error {

@@ -74,7 +74,7 @@ export const HANG_LEASE_PERMISSIONS: Permission[] = [
 /** Only if the policy has hangs and no Prometheus. */
 export const POD_METRICS_PERMISSIONS: Permission[] = [{ resource: POD_METRICS, verbs: ["list"] }];
 
-/** Only if the policy has keepLogLines, or hangs. */
+/** To keep a crashed pod's error wherever unstick enforces or the policy has readLogs, and to look for hangs. */
 export const LOG_PERMISSIONS: Permission[] = [{ resource: PODS, subresource: "log", verbs: ["get"] }];
 
 /** To look for hangs, with the policy's `hangs`. */
