@@ -1,4 +1,6 @@
 import { cpus, totalmem } from "node:os";
+import { parseArgs } from "node:util";
+import * as z from "zod";
 import { cost } from "./cost.ts";
 import { outage, typos } from "./crowd.ts";
 import { exporterCpu, podsCpu } from "./exporter-cpu.ts";
@@ -13,6 +15,17 @@ import { sweep } from "./sweep.ts";
 import { largeJob, latency } from "./verdicts.ts";
 
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { days: { type: "string" }, seed: { type: "string" } },
+});
+const whole = z.coerce.number().int().positive();
+const scenario = z.object({ days: whole.max(220).optional(), seed: whole.optional() }).safeParse(values);
+if (!scenario.success) {
+  console.error(z.prettifyError(scenario.error));
+  process.exit(2);
+}
 
 const BENCHMARKS = {
   cpu: exporterCpu,
@@ -32,10 +45,10 @@ const BENCHMARKS = {
   replay,
   cli: commandStartUp,
   cost,
-  fleet,
+  fleet: () => fleet(scenario.data),
 };
 
-const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
+const names = positionals.length > 0 ? positionals : Object.keys(BENCHMARKS);
 const unknown = names.find((name) => !(name in BENCHMARKS));
 if (unknown) {
   console.error(`There is no benchmark "${unknown}". Choose from: ${Object.keys(BENCHMARKS).join(", ")}.`);

@@ -1,45 +1,72 @@
-import { HOUR, MINUTE } from "../../../shared/runtime/duration.ts";
-import { START } from "../../faults/timeline.ts";
-import { absolute, relative } from "../figure.ts";
-import { Fleet } from "./model.ts";
-import { readOutages } from "./outages.ts";
+import { absolute, type Figure, relative, show } from "../figure.ts";
+import { playAlone, playWithUnstick, type Scenario } from "./play.ts";
+import { type Score, score } from "./score.ts";
 
-/** How long a broken node stays in service before its operators drain it. */
-const UNNOTICED = HOUR;
-const JOB_EVERY = 5 * MINUTE;
-const SIZES = [1, 2, 1, 4, 1, 8];
+const ALONE = "Kubernetes alone";
 
-/** Jobs arrive only while a broken node is in service, since nothing is lost at other times. */
-function play(options?: { quarantineNodes: boolean }) {
-  const fleet = new Fleet(options);
-  let jobs = 0;
-  const submit = () => fleet.submit(SIZES[jobs++ % SIZES.length]);
-  while (fleet.nodes.some(({ pod }) => !pod) && jobs < 150) submit();
-  let arrivalAt = START;
-  for (const { node: index, from, until, symptom } of readOutages()) {
-    const node = fleet.nodes[index];
-    const [breaksAt, drainedAt] = [START + from, START + Math.min(until, from + UNNOTICED)];
-    fleet.at(breaksAt, () => fleet.break(node, symptom));
-    fleet.at(drainedAt, () => fleet.drain(node));
-    fleet.at(START + until, () => fleet.mend(node));
-    for (arrivalAt = Math.max(arrivalAt, breaksAt); arrivalAt < drainedAt; arrivalAt += JOB_EVERY)
-      fleet.at(arrivalAt, submit);
-  }
-  return fleet.run();
-}
+/** A count of some among all, against the greatest share that is allowed. */
+const share = (what: string, some: number, of: string, all: number, oneIn: number): Figure => ({
+  what,
+  measured: `${some}`,
+  reference: `${of}: ${all}`,
+  target: `≤ 1 in ${oneIn}`,
+  met: some * oneIn <= all,
+});
 
-export async function fleet() {
-  const alone = await play();
-  const unstick = await play({ quarantineNodes: false });
-  const quarantine = await play({ quarantineNodes: true });
-  const lost = (what: string, total: string) => [
-    relative(`${what} lost with unstick`, unstick[total], "", ["Kubernetes alone", alone[total]], { atMost: 1 }),
-    relative("the same with quarantine", quarantine[total], "", ["Kubernetes alone", alone[total]], { atMost: 0.1 }),
+function targets(alone: Score, enforcing: Score, quarantine: Score): Figure[] {
+  const both = (what: string, figure: (label: string, arm: Score) => Figure) => [
+    figure(what, enforcing),
+    figure("the same with quarantine", quarantine),
   ];
   return [
-    absolute("jobs submitted", alone.jobs, ""),
-    ...lost("jobs", "jobsLost"),
-    ...lost("GPU-hours", "gpuHoursLost"),
-    absolute("sound node-hours under our taint", quarantine.soundNodeHours, ""),
+    ...both("sound jobs lost", (what, arm) =>
+      relative(what, arm.lostJobs, "", [ALONE, alone.lostJobs], { atMost: 0.1 }),
+    ),
+    ...both("jobs that complete under Kubernetes alone, and that unstick fails", (what, arm) =>
+      absolute(what, arm.wronglyFailed, "", { atMost: 0 }),
+    ),
+    relative("GPU-hours lost, with quarantine", quarantine.gpuHours, "", [ALONE, alone.gpuHours], { atMost: 0.25 }),
+    share("sound nodes tainted", quarantine.soundNodesTainted, "bad nodes", alone.badNodes, 100),
+    ...both("bad nodes that harm two jobs or more, and are never named", (what, { harmful }) =>
+      share(what, harmful.unnamed, "all that harm two", harmful.all, 20),
+    ),
+  ];
+}
+
+/** Where the losses come from. Each row has the two arms with unstick, beside Kubernetes alone. */
+function details(alone: Score, enforcing: Score, quarantine: Score): Figure[] {
+  const row = (what: string, of: (arm: Score) => number): Figure => ({
+    what,
+    measured: `${show(of(enforcing))}, with quarantine ${show(of(quarantine))}`,
+    reference: `${ALONE}: ${show(of(alone))}`,
+  });
+  const causes = <Cause>(of: (arm: Score) => Map<Cause, unknown>) =>
+    [...new Set([alone, enforcing, quarantine].flatMap((arm) => [...of(arm).keys()]))].sort();
+  return [
+    row("sound jobs lost that allow a retry", (arm) => arm.lostWithRetries),
+    ...causes((arm) => arm.lostJobsBy).map((cause) =>
+      row(`sound jobs lost: ${cause}`, (arm) => arm.lostJobsBy.get(cause)?.length ?? 0),
+    ),
+    row("jobs failed for a fault that outlasts the time to give up", (arm) => arm.givenUp),
+    row("GPU-hours lost", (arm) => arm.gpuHours),
+    ...causes((arm) => arm.gpuHoursBy).map((cause) =>
+      row(`GPU-hours lost: ${cause}`, (arm) => arm.gpuHoursBy.get(cause) ?? 0),
+    ),
+    row("sound nodes named", (arm) => arm.soundNodesNamed),
+    row("bad nodes that end two sound jobs or more", (arm) => arm.fatal.all),
+    row("of those, never named", (arm) => arm.fatal.unnamed),
+  ];
+}
+
+export async function fleet({ seed = 1, days = 30 }: Partial<Scenario>): Promise<Figure[]> {
+  const scenario = { seed, days };
+  const baseline = playAlone(scenario);
+  const alone = score(baseline, baseline);
+  const enforcing = score(await playWithUnstick(scenario, { quarantineNodes: false }), baseline);
+  const quarantine = score(await playWithUnstick(scenario, { quarantineNodes: true }), baseline);
+  return [
+    { what: `jobs submitted in ${days} days`, measured: `${show(alone.jobs)}, of which ${show(alone.soundJobs)} sound` },
+    ...targets(alone, enforcing, quarantine),
+    ...details(alone, enforcing, quarantine),
   ];
 }
