@@ -25,6 +25,10 @@ export class MemoryCluster implements Cluster {
     return table;
   }
 
+  resources(): Resource[] {
+    return [...this.#tables.keys()];
+  }
+
   /** Stores an object unconditionally, as some other client of the cluster has written it. */
   put(resource: Resource, object: Stored): Stored {
     const stored = {

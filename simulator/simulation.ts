@@ -55,7 +55,7 @@ export const isBookkeeping = (resource: Resource) => [INCIDENTS, NODE_INCIDENTS,
 /** The real exporter logic and the real handler, around an in-memory cluster, on a virtual clock. */
 export class Simulation {
   readonly cluster: MemoryCluster;
-  readonly exporter: Exporter;
+  exporter: Exporter;
   readonly host: Host;
   #now: number;
   /** The recording knows nothing of what we did, so it has no further say about these. */
@@ -133,6 +133,19 @@ export class Simulation {
         const { batchItemFailures } = await handleBatch(batchOf([event]), this.host);
         if (batchItemFailures.length > 0) throw new Error(`The handler failed during replay: ${this.#problem}`);
       }
+    }
+  }
+
+  /** The exporter forgets all that it has seen, and lists the cluster again, in the order of a live one. */
+  restart(): void {
+    const { cluster, policy } = this.host.installation;
+    const last = [NODE_INCIDENTS, NODES, INCIDENTS, PODS, EVENTS];
+    this.exporter = new Exporter(cluster, policy, this.#now);
+    for (const resource of [...this.cluster.resources().filter((other) => kindOf(other, policy)), ...last]) {
+      const endList = this.exporter.beginList(resource, undefined);
+      for (const object of this.cluster.table(resource).select({}))
+        this.exporter.observe(resource, object, false, this.#now);
+      endList(this.#now);
     }
   }
 
