@@ -38,7 +38,7 @@ export const relative = (what: string, value: number, unit: string, [name, of]: 
 export async function medians(rounds: number, ...measurements: (() => Promise<number>)[]) {
   const samples = measurements.map((): number[] => []);
   for (let round = 0; round < rounds; round++) {
-    for (const [index, measure] of measurements.entries()) samples[index].push(await measure());
+    for (const [index, measure] of measurements.entries()) samples[index]?.push(await measure());
   }
   return samples.map((values) => quantile(values, 0.5));
 }

@@ -86,7 +86,7 @@ export const ASSUMED = {
   lateBy: { median: 5 * MINUTE, spread: 2.5, atMost: 2 * HOUR },
   registryOutage: { every: 10 * DAY, lasts: { median: 40 * MINUTE, spread: 2, atMost: 4 * HOUR } },
 
-  /** The trace is played at its own pace from this day. The months that follow are near its yearly mean. */
+  /** The trace is played from this day. The months that follow are near its yearly mean. */
   traceStartsAt: 120 * DAY,
   /** How long a broken node stays in service before its operators drain it. No health agent runs. */
   drainedAfter: HOUR,
@@ -96,8 +96,8 @@ export const ASSUMED = {
   /** For each node, with no drain. */
   rebootEvery: 365 * DAY,
   rebootTakes: 4 * MINUTE,
-  /** Each node in turn is cordoned, and after `notice` drained and rebooted. */
-  upgrade: { every: 30 * DAY, takes: 5 * DAY, notice: 6 * HOUR },
+  /** Each day a share of the nodes is cordoned, and after `notice` drained and rebooted, one after another. */
+  upgrade: { every: 30 * DAY, notice: 6 * HOUR, apart: 5 * MINUTE },
   /** Of the boots, those after which a node offers its GPUs before its driver is loaded. */
   coldDriver: 0.2,
   warmUp: { median: 90 * SECOND, spread: 2, atMost: 10 * MINUTE },

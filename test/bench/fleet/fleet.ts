@@ -58,15 +58,23 @@ function details(alone: Score, enforcing: Score, quarantine: Score): Figure[] {
   ];
 }
 
-export async function fleet({ seed = 1, days = 30 }: Partial<Scenario>): Promise<Figure[]> {
-  const scenario = { seed, days };
+async function compare(title: string, scenario: Scenario): Promise<Figure[]> {
   const baseline = playAlone(scenario);
   const alone = score(baseline, baseline);
   const enforcing = score(await playWithUnstick(scenario, { quarantineNodes: false }), baseline);
   const quarantine = score(await playWithUnstick(scenario, { quarantineNodes: true }), baseline);
+  const measured = `${show(alone.jobs)} jobs, ${show(alone.soundJobs)} of them sound, and ${alone.badNodes} bad nodes`;
   return [
-    { what: `jobs submitted in ${days} days`, measured: `${show(alone.jobs)}, of which ${show(alone.soundJobs)} sound` },
+    { what: `**${title}, for ${show(scenario.days)} days**`, measured },
     ...targets(alone, enforcing, quarantine),
     ...details(alone, enforcing, quarantine),
+  ];
+}
+
+/** At the trace's own pace a run has too few bad nodes to judge blame by, so a second and shorter one has many. */
+export async function fleet({ seed = 1, days = 12 }: Partial<Scenario>): Promise<Figure[]> {
+  return [
+    ...(await compare("An ordinary cluster", { seed, days, pace: 1 })),
+    ...(await compare("Nodes break 40 times as often", { seed, days: Math.min(days / 3, 5), pace: 40 })),
   ];
 }

@@ -8,25 +8,33 @@ import { readOutages } from "./outages.ts";
 import type { Fault, Node } from "./state.ts";
 
 /** Plans all that befalls the cluster. Times and places depend on the seed alone, so every arm meets the same. */
-export function planLife(cluster: ModelCluster, days: number): void {
+export function planLife(cluster: ModelCluster, days: number, pace: number): void {
   const end = START + days * DAY;
-  for (const plan of [badNodes, registryOutages, reboots, upgrades, reclaims]) plan(cluster, end);
+  badNodes(cluster, end, pace);
+  for (const plan of [registryOutages, reboots, upgrades, reclaims]) plan(cluster, end);
 }
 
-/** The first comes within two days, so that a short run has one too. */
-function* regularly(every: number, end: number, dice: Dice): Generator<number> {
-  for (let at = START + DAY; at < end; at += every) yield at + dice.below(DAY);
+/** At any time of day, from the first day on. */
+export function* regularly(every: number, end: number, dice: Dice): Generator<number> {
+  for (let day = START; day < end; day += every) {
+    const at = day + dice.below(DAY);
+    if (at < end) yield at;
+  }
 }
 
-function badNodes(cluster: ModelCluster, end: number): void {
+/** A faster pace brings outages closer together and shortens repairs. It does not shorten a fault before its drain. */
+function badNodes(cluster: ModelCluster, end: number, pace: number): void {
   const dice = new Dice(cluster.world.seed, "bad nodes");
   const shuffled = cluster.fixedNodes.map((node) => ({ node, key: dice.random() })).sort((a, b) => a.key - b.key);
-  const shift = START - ASSUMED.traceStartsAt;
+  const mendedAt = new Map<Node, number>();
   for (const outage of readOutages()) {
     const node = shuffled[outage.node]?.node;
-    const [from, until] = [outage.from + shift, outage.until + shift];
-    if (node && from >= START && from < end)
-      breakNode(cluster, node, { node: node.name, symptom: outage.symptom, from, until, harmed: new Set() });
+    const from = START + Math.round((outage.from - ASSUMED.traceStartsAt) / pace);
+    if (!node || from < (mendedAt.get(node) ?? START) || from >= end) continue;
+    const unnoticed = Math.min(outage.until - outage.from, ASSUMED.drainedAfter);
+    const until = from + unnoticed + Math.round((outage.until - outage.from - unnoticed) / pace);
+    mendedAt.set(node, until);
+    breakNode(cluster, node, { node: node.name, symptom: outage.symptom, from, until, harmed: new Set() });
   }
 }
 
@@ -62,16 +70,15 @@ function reboots({ world: { clock, seed }, machines, fixedNodes }: ModelCluster,
 }
 
 function upgrades({ world: { clock, seed }, machines, fixedNodes }: ModelCluster, end: number): void {
-  const { every, takes, notice } = ASSUMED.upgrade;
-  for (const begin of regularly(every, end, new Dice(seed, "upgrades"))) {
-    for (const [index, node] of fixedNodes.entries()) {
-      // The pools are upgraded side by side.
-      const at = begin + Math.round(((index % node.pool.nodes) / node.pool.nodes) * takes);
-      if (at >= end) continue;
+  const { every, notice, apart } = ASSUMED.upgrade;
+  const waves = every / DAY;
+  for (const [day, begin] of [...regularly(DAY, end, new Dice(seed, "upgrades"))].entries()) {
+    for (const [turn, node] of fixedNodes.filter((_, index) => index % waves === day % waves).entries()) {
+      const at = begin + turn * apart;
       const rebootAt = at + notice + MINUTE;
       clock.at(at, () => machines.cordon(node, "upgrade"));
       clock.at(at + notice, () => machines.drain(node, "upgrade"));
-      clock.at(rebootAt, () => machines.reboot(node, new Dice(seed, "boot", at, index)));
+      clock.at(rebootAt, () => machines.reboot(node, new Dice(seed, "boot", at)));
       clock.at(rebootAt + ASSUMED.rebootTakes + MINUTE, () => machines.uncordon(node, "upgrade"));
     }
   }

@@ -103,7 +103,10 @@ export function podObject(pod: Pod) {
 
 function pendingStatus({ unschedulable }: Pod) {
   const { since, message } = unschedulable ?? {};
-  return { phase: "Pending", conditions: since && [condition("PodScheduled", "False", since, "Unschedulable", message)] };
+  return {
+    phase: "Pending",
+    conditions: since && [condition("PodScheduled", "False", since, "Unschedulable", message)],
+  };
 }
 
 function boundStatus(pod: Pod, node: Node, boundAt: number) {

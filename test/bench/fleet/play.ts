@@ -8,7 +8,7 @@ import { ASSUMED } from "./assumptions.ts";
 import { START } from "./clock.ts";
 import { ModelCluster } from "./cluster.ts";
 import { Dice } from "./dice.ts";
-import { planLife } from "./life.ts";
+import { planLife, regularly } from "./life.ts";
 import { workload } from "./workload.ts";
 import { World } from "./world.ts";
 
@@ -16,6 +16,8 @@ export interface Scenario {
   seed: number;
   /** For how long jobs arrive and faults begin. */
   days: number;
+  /** How many times faster than in the trace nodes break. */
+  pace: number;
 }
 
 /** A time during which unstick named a node as suspect, or had it tainted. */
@@ -40,10 +42,10 @@ function mark(periods: Period[], node: string, on: boolean, now: number): void {
   if (!on && open) open.until = now;
 }
 
-function populate({ seed, days }: Scenario, api: MemoryCluster, watched: boolean): ModelCluster {
+function populate({ seed, days, pace }: Scenario, api: MemoryCluster, watched: boolean): ModelCluster {
   const cluster = new ModelCluster(new World(seed, api, watched));
   for (const submission of workload(seed, days)) cluster.submit(submission);
-  planLife(cluster, days);
+  planLife(cluster, days, pace);
   return cluster;
 }
 
@@ -77,9 +79,8 @@ export async function playWithUnstick(scenario: Scenario, options: Partial<Simul
   const { clock } = cluster.world;
   const end = endOf(scenario);
   const dice = new Dice(scenario.seed, "restarts");
-  const every = ASSUMED.unstickRestartsEvery;
-  for (let at = START; at < START + scenario.days * DAY; at += every)
-    clock.at(at + dice.below(every), () => simulation.restart());
+  for (const at of regularly(ASSUMED.unstickRestartsEvery, START + scenario.days * DAY, dice))
+    clock.at(at, () => simulation.restart());
 
   while (clock.now < end) {
     // One millisecond past unstick's next step, so that the model reacts to a write before the step after it.
