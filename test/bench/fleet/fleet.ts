@@ -72,7 +72,7 @@ async function compare(title: string, scenario: Scenario): Promise<Figure[]> {
 }
 
 /** At the trace's own pace a run has too few bad nodes to judge blame by, so a second and shorter one has many. */
-export async function fleet({ seed = 1, days = 12 }: Partial<Scenario>): Promise<Figure[]> {
+export async function fleet({ seed = 1, days = 9 }: Partial<Scenario>): Promise<Figure[]> {
   return [
     ...(await compare("An ordinary cluster", { seed, days, pace: 1 })),
     ...(await compare("Nodes break 40 times as often", { seed, days: Math.min(days / 3, 5), pace: 40 })),
