@@ -1,8 +1,9 @@
 import { KUEUE_TOPOLOGY_KEY } from "../../shared/classifier/nodes/fit.ts";
 import { ENGINE_LABELS } from "../../shared/kinds/engines.ts";
+import { INSTALL_HOOKS } from "../../shared/kinds/hooks.ts";
 import { WRAPPER_LABELS } from "../../shared/kinds/wrapper.ts";
+import { KUEUE_KEYS } from "../../shared/kubernetes/objects/kueue-workload.ts";
 import type { StringMap } from "../../shared/kubernetes/objects/meta.ts";
-import { INSTALL_HOOKS } from "../../shared/policy/effective.ts";
 import type { Policy } from "../../shared/policy/schema.ts";
 
 // Named one by one: operators also put e-mail addresses and whole templates under their prefixes.
@@ -10,6 +11,7 @@ const ADAPTERS_KEYS = new Set([
   ...INSTALL_HOOKS,
   ...ENGINE_LABELS,
   ...WRAPPER_LABELS,
+  ...KUEUE_KEYS,
   "alpha.jobset.sigs.k8s.io/exclusive-topology",
   "batch.kubernetes.io/controller-uid",
   "batch.kubernetes.io/job-completion-index",
@@ -18,7 +20,6 @@ const ADAPTERS_KEYS = new Set([
   "jobset.sigs.k8s.io/job-index",
   "jobset.sigs.k8s.io/jobset-name",
   "jobset.sigs.k8s.io/replicatedjob-name",
-  "kueue.x-k8s.io/queue-name",
   "ray.io/cluster",
   "ray.io/group",
   "ray.io/node-type",

@@ -4,8 +4,9 @@ import type { Pod } from "../kubernetes/objects/pod.ts";
 import { failedContainer, latestRun } from "../kubernetes/objects/pod-facts.ts";
 import type { Write } from "../kubernetes/objects/resource.ts";
 import { conditionsSchema, resumedAt, stateFrom, withFailure } from "./conditions.ts";
-import { defineKind, isManagedElsewhere, replicaAt, statusPatch, unsafe } from "./define.ts";
+import { defineKind, isManagedElsewhere, replicaAt, SPEC_SUSPEND, statusPatch, unsafe } from "./define.ts";
 import type { DeletionSafety, Expectation, Failure, Job } from "./job.ts";
+import { podTemplateAt, podTemplateSchema } from "./pod-template.ts";
 
 export const JOBS = { apiVersion: "batch/v1", kind: "Job", plural: "jobs" };
 
@@ -29,6 +30,7 @@ const schema = z.object({
     selector: z.object({ matchLabels: labelsSchema }).nullish(),
     podFailurePolicy: z.object({ rules: z.array(failureRuleSchema) }).nullish(),
     successPolicy: z.object({}).nullish(),
+    template: podTemplateSchema,
   }),
   status: z
     .object({
@@ -50,6 +52,7 @@ export function completionIndex({ meta }: Pod): string | undefined {
 
 export const batchJob = defineKind({
   resource: JOBS,
+  suspendField: SPEC_SUSPEND,
   schema,
   replicaOf: (pod) => replicaAt("pod", completionIndex(pod)),
   read(job, meta) {
@@ -84,6 +87,11 @@ export const batchJob = defineKind({
         statusPatch(JOBS, meta, {
           conditions: withFailure(status?.conditions, "FailureTarget", failure, { lastProbeTime: stampOf(failure.at) }),
         }),
+      whyNotSuspended: (pods) => whyNotSuspended(job, pods),
+      podTemplates: [podTemplateAt(["spec", "template"], spec.template)],
+      // With its old startTime, a Job's template cannot change, and an activeDeadlineSeconds that has passed meanwhile
+      // fails the Job at once. Some releases from 1.32 to 1.34.1 also refuse the controller's every status update.
+      beforeResume: status?.startTime ? [statusPatch(JOBS, meta, { startTime: null })] : [],
     };
   },
 });
@@ -134,6 +142,19 @@ function endsJobOnDeletion(rule: FailureRule, pod: Pod): boolean {
   // A deleted pod's containers keep their last exit code, or get that of a signal.
   const codes = [137, 143, ...pod.containers.map((container) => latestRun(container)?.exitCode ?? 0)];
   return codes.some((code) => matchesCode(rule, code));
+}
+
+/** A suspension counts no failure, but the controller still applies FailJob rules to the pods that it deletes. */
+function whyNotSuspended({ metadata: { name }, spec, status }: RawJob, pods: Pod[]): string | undefined {
+  const failJobRules = spec.podFailurePolicy?.rules.filter(({ action }) => action === "FailJob") ?? [];
+  const isTripped = (rule: FailureRule) =>
+    // torchrun answers SIGTERM with 1.
+    [1, 137, 143].some((code) => matchesCode(rule, code)) || pods.some((pod) => endsJobOnDeletion(rule, pod));
+  if (failJobRules.some(isTripped)) return `a FailJob rule of Job ${name} could match a pod that the suspension stops`;
+  if (typeof spec.completions !== "number" && status?.succeeded) {
+    return `Job ${name} is a work queue with a succeeded pod, so it would start no pod again`;
+  }
+  return undefined;
 }
 
 /** The object among a job's parts that owns this pod. */

@@ -28,6 +28,13 @@ export const declarationSchema = z.strictObject({
   suspended: stateTest(/^(spec|status)(\.[a-zA-Z][\w-]*)+$/, "status.phase")
     .optional()
     .describe("It waits by design, as in a queue. spec.suspend always counts."),
+  suspend: z
+    .string()
+    .regex(/^spec(\.[a-zA-Z][\w-]*){1,8}$/, "expected a path such as spec.suspend")
+    .optional()
+    .describe(
+      "The boolean that makes its operator delete its pods, and make them again when it is false. It allows a requeue.",
+    ),
   podLabel: z
     .string()
     .regex(/^([a-z\d.-]+\/)?[\w.-]+$/, "expected a label's key")

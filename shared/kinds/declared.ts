@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { type Fields, valueAt, withValue } from "../kubernetes/objects/fields.ts";
 import { metadataSchema, timeOf } from "../kubernetes/objects/meta.ts";
 import { failInnerJobs, JOBS, ownerAmong } from "./batch-job.ts";
 import { conditionsSchema, holds, withFailure } from "./conditions.ts";
@@ -7,43 +8,34 @@ import { defineKind, replicaAt, statusPatch, statusPermission, unknownLimit, uns
 import type { JobState, Kind } from "./job.ts";
 import { failureWithoutMessage } from "./signature.ts";
 
-type Fields = Record<string, unknown>;
-
-const isFields = (value: unknown): value is Fields => typeof value === "object" && value !== null;
-
-const valueAt = (object: unknown, path: string) =>
-  path.split(".").reduce((outer, key) => (isFields(outer) ? outer[key] : undefined), object);
-
-function withValue(object: unknown, [key = "", ...rest]: string[], value: unknown): Fields {
-  const outer = isFields(object) ? object : {};
-  return { ...outer, [key]: rest.length > 0 ? withValue(outer[key], rest, value) : value };
-}
+const fieldOf = (object: unknown, field: string) => valueAt(object, field.split("."));
 
 const COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index";
 const CONDITIONS = "status.conditions";
 const SUSPEND: StateTest = { field: "spec.suspend", in: [true] };
 
-const conditionsOf = (object: Fields) => conditionsSchema.parse(valueAt(object, CONDITIONS));
+const conditionsOf = (object: Fields) => conditionsSchema.parse(fieldOf(object, CONDITIONS));
 
 function passes(object: Fields, test: StateTest | undefined): boolean {
   if (test?.condition) return holds(conditionsOf(object), test.condition) !== undefined;
   // YAML reads `in: [2]` as a number, whatever the field holds.
-  return test?.in?.some((value) => `${value}` === `${valueAt(object, test.field ?? "")}`) ?? false;
+  return test?.in?.some((value) => `${value}` === `${fieldOf(object, test.field ?? "")}`) ?? false;
 }
 
 /** A declared kind creates pods directly or through batch Jobs. Nothing else is assumed of its operator. */
 export function declareKind(declaration: Declaration): Kind {
-  const { apiVersion, kind, resource: plural, succeeded, failed, suspended, podLabel } = declaration;
+  const { apiVersion, kind, resource: plural, succeeded, failed, suspended, suspend, podLabel } = declaration;
   const resource = { apiVersion, kind, plural };
-  const paths = [succeeded, failed, suspended, SUSPEND].flatMap((test) => (test ? (test.field ?? CONDITIONS) : []));
+  const waits = [SUSPEND, suspended, suspend ? { field: suspend, in: [true] } : undefined];
+  const paths = [succeeded, failed, ...waits].flatMap((test) => (test ? (test.field ?? CONDITIONS) : []));
 
   function stateOf(object: Fields): JobState {
     if (!passes(object, failed)) {
       if (passes(object, succeeded)) return { is: "succeeded" };
-      return { is: passes(object, SUSPEND) || passes(object, suspended) ? "suspended" : "active" };
+      return { is: waits.some((test) => passes(object, test)) ? "suspended" : "active" };
     }
     if (!failed.condition)
-      return { is: "failed", reason: `${valueAt(object, failed.field ?? "")}`, message: "", at: undefined };
+      return { is: "failed", reason: `${fieldOf(object, failed.field ?? "")}`, message: "", at: undefined };
     const { reason, message, lastTransitionTime } = holds(conditionsOf(object), failed.condition) ?? {};
     return failureWithoutMessage(reason || failed.condition, message, timeOf(lastTransitionTime));
   }
@@ -53,13 +45,14 @@ export function declareKind(declaration: Declaration): Kind {
     origin: "declared",
     contains: [JOBS],
     writes: [statusPermission(resource), statusPermission(JOBS)],
+    suspendField: suspend?.split("."),
     replicaOf: ({ meta }) =>
       meta.owner?.kind === JOBS.kind
         ? replicaAt(meta.owner.name, meta.labels[COMPLETION_INDEX])
         : replicaAt("pod", undefined),
     // Only the declared fields are kept, since the rest may be private.
     schema: z.looseObject({ metadata: metadataSchema }).transform((object) => ({
-      ...paths.reduce<Fields>((kept, path) => withValue(kept, path.split("."), valueAt(object, path)), {}),
+      ...paths.reduce<Fields>((kept, path) => withValue(kept, path.split("."), fieldOf(object, path)), {}),
       metadata: object.metadata,
     })),
     read: (object, meta) => ({
@@ -75,6 +68,7 @@ export function declareKind(declaration: Declaration): Kind {
         return statusPatch(resource, meta, withValue({}, path, value));
       },
       release: failInnerJobs,
+      whyNotSuspended: () => (suspend ? undefined : `the policy's declaration of ${kind} names no suspend field`),
     }),
   });
 }

@@ -1,9 +1,11 @@
 import type * as z from "zod";
+import { valueAt } from "../kubernetes/objects/fields.ts";
 import { type Meta, type metadataSchema, metaOf } from "../kubernetes/objects/meta.ts";
 import { parserOf } from "../kubernetes/objects/parser.ts";
 import type { Pod } from "../kubernetes/objects/pod.ts";
 import { isRunning } from "../kubernetes/objects/pod-facts.ts";
 import type { Resource, Write } from "../kubernetes/objects/resource.ts";
+import { readMark, suspendedBy } from "../requeue/mark.ts";
 import type { DeletionSafety, JobAdapter, Kind, KindTraits, Permission, Replica } from "./job.ts";
 
 interface Adapter<Raw> extends Partial<KindTraits> {
@@ -11,6 +13,8 @@ interface Adapter<Raw> extends Partial<KindTraits> {
   schema: z.ZodType<Raw>;
   read(object: Raw, meta: Meta): Partial<JobAdapter> & Pick<JobAdapter, "state">;
 }
+
+export const SPEC_SUSPEND = ["spec", "suspend"];
 
 export const unsafe = (why: string): DeletionSafety => ({ safe: false, why });
 
@@ -33,6 +37,7 @@ const DEFAULTS: Omit<JobAdapter, "state"> = {
   refusal: undefined,
   progress: undefined,
   lastSucceededAt: undefined,
+  runsOneJobAtATime: false,
   outlivesPart: () => false,
   gang: false,
   inner: [],
@@ -45,6 +50,9 @@ const DEFAULTS: Omit<JobAdapter, "state"> = {
   whyNotFailed: undefined,
   fail: () => undefined,
   release: () => [],
+  whyNotSuspended: () => undefined,
+  podTemplates: [],
+  beforeResume: [],
 };
 
 export function defineKind<Raw extends { metadata: z.infer<typeof metadataSchema> }>(adapter: Adapter<Raw>): Kind {
@@ -60,6 +68,7 @@ export function defineKind<Raw extends { metadata: z.infer<typeof metadataSchema
     endsWith: {},
     writes: [statusPermission(adapter.resource)],
     editsSpec: false,
+    suspendField: undefined,
     replicaOf: () => replicaAt("pod", undefined),
     ...traits,
     project: (object) => ({ apiVersion, kind: name, ...parseRaw(object) }),
@@ -68,6 +77,7 @@ export function defineKind<Raw extends { metadata: z.infer<typeof metadataSchema
       const meta = metaOf(raw.metadata);
       const answers = read(raw, meta);
       const decided = answers.state.is === "failed" || answers.state.is === "succeeded";
+      const field = kind.suspendField;
       return {
         ...DEFAULTS,
         ...answers,
@@ -75,6 +85,8 @@ export function defineKind<Raw extends { metadata: z.infer<typeof metadataSchema
         kind,
         meta,
         ref: { apiVersion, kind: name, namespace: meta.namespace, name: meta.name, uid: meta.uid },
+        requeueMark: readMark(meta),
+        suspension: field && valueAt(raw, field) === true ? suspendedBy(object, meta, field) : "none",
       };
     },
   };

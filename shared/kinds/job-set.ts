@@ -3,7 +3,7 @@ import { count, flag, metadataSchema, text } from "../kubernetes/objects/meta.ts
 import type { Pod } from "../kubernetes/objects/pod.ts";
 import { completionIndex, JOBS, ownerAmong } from "./batch-job.ts";
 import { conditionsSchema, resumedAt, stateFrom, withFailure } from "./conditions.ts";
-import { defineKind, isManagedElsewhere, replicaAt, statusPatch, unsafe } from "./define.ts";
+import { defineKind, isManagedElsewhere, replicaAt, SPEC_SUSPEND, statusPatch, unsafe } from "./define.ts";
 import type { Replica } from "./job.ts";
 
 export const JOB_SETS = { apiVersion: "jobset.x-k8s.io/v1alpha2", kind: "JobSet", plural: "jobsets" };
@@ -48,12 +48,14 @@ export const jobSet = defineKind({
   contains: [JOBS],
   // Unless a successPolicy names the role, the workers keep waiting after it ends.
   endsWith: { roles: ["launcher"] },
+  suspendField: SPEC_SUSPEND,
   replicaOf: jobSetReplica,
   schema,
   read({ spec, status }, meta) {
     const labels = { "jobset.sigs.k8s.io/jobset-name": meta.name };
     const endless = spec.failurePolicy?.rules?.some(({ action }) => action?.includes("IgnoreMaxRestarts"));
     const restarts = endless ? Number.POSITIVE_INFINITY : (spec.failurePolicy?.maxRestarts ?? 0);
+    const restartsInPlace = spec.failurePolicy?.restartStrategy === "InPlaceRestart";
     const targets = spec.successPolicy?.targetReplicatedJobs ?? [];
     const decides = (pod: Pod) => targets.length === 0 || targets.includes(jobSetReplica(pod).role);
     return {
@@ -84,9 +86,7 @@ export const jobSet = defineKind({
         );
       },
       canDelete(pod, uncounted, parts) {
-        if (spec.failurePolicy?.restartStrategy === "InPlaceRestart") {
-          return unsafe("under InPlaceRestart a new pod restarts the whole set");
-        }
+        if (restartsInPlace) return unsafe("under InPlaceRestart a new pod restarts the whole set");
         if (EXCLUSIVE in pod.meta.annotations && completionIndex(pod) === "0") {
           return unsafe("under exclusive placement its Job's other pods are deleted if its successor lands elsewhere");
         }
@@ -98,6 +98,8 @@ export const jobSet = defineKind({
           terminalState: "Failed",
           conditions: withFailure(status?.conditions, "Failed", failure),
         }),
+      whyNotSuspended: () =>
+        restartsInPlace ? "under InPlaceRestart, new pods can spend one of maxRestarts" : undefined,
     };
   },
 });

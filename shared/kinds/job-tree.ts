@@ -1,3 +1,4 @@
+import type { KueueWorkload } from "../kubernetes/objects/kueue-workload.ts";
 import type { Pod } from "../kubernetes/objects/pod.ts";
 import type { Job, JobState } from "./job.ts";
 
@@ -10,6 +11,8 @@ export interface JobTree {
   parents: Job[];
   pods: Pod[];
   child: Job | undefined;
+  /** Read only for a job that is reported or requeued, by `readQueueWorkload`. */
+  queueWorkload?: KueueWorkload;
 }
 
 export function stateOf({ job, parts }: Pick<JobTree, "job" | "parts">): JobState {

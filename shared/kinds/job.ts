@@ -2,6 +2,8 @@ import type { JobRef } from "../../events/envelope.ts";
 import type { Meta, Owner, StringMap } from "../kubernetes/objects/meta.ts";
 import type { Pod } from "../kubernetes/objects/pod.ts";
 import type { Resource, Write } from "../kubernetes/objects/resource.ts";
+import type { RequeueMark, Suspension } from "../requeue/mark.ts";
+import type { PodTemplate } from "./pod-template.ts";
 
 export type JobState =
   | { is: "active" }
@@ -70,6 +72,8 @@ export interface JobAdapter {
   progress: string | undefined;
   /** For a CronJob. */
   lastSucceededAt: number | undefined;
+  /** For a CronJob: it starts no job while an earlier one has not ended. */
+  runsOneJobAtATime: boolean;
   /** Whether the job may still be working although the part that should end the job has ended. */
   outlivesPart(pods: Pod[], part: Job): boolean;
   /** The job's pods need one another. */
@@ -93,12 +97,21 @@ export interface JobAdapter {
   fail(failure: Failure, parts: Job[]): Write | undefined;
   /** Writes that stop what a failed job leaves running, besides pods. Empty once that is done. */
   release(failure: Failure, parts: Job[]): Write[];
+  /** How a suspension would harm this object, if it would. `pods` are those that it owns directly. */
+  whyNotSuspended(pods: Pod[]): string | undefined;
+  /** The templates that can be made to avoid a node. */
+  podTemplates: PodTemplate[];
+  /** What must be written to the suspended job before it is resumed, or its templates change. */
+  beforeResume: Write[];
 }
 
 export interface Job extends JobAdapter {
   kind: Kind;
   meta: Meta;
   ref: JobRef;
+  requeueMark: RequeueMark | undefined;
+  /** Who has set its own `suspendField`. Under Kueue that is Kueue, so ask `suspensionOf`. */
+  suspension: Suspension;
 }
 
 export interface Permission {
@@ -127,6 +140,8 @@ export interface KindTraits {
   writes: Permission[];
   /** Failing the job needs permission to edit its spec, which an administrator must grant. */
   editsSpec: boolean;
+  /** The path of the boolean that suspends it and frees its pods, where unstick may set that. */
+  suspendField: readonly string[] | undefined;
   replicaOf(pod: Pod): Replica;
 }
 

@@ -4,6 +4,7 @@ import type { Pod } from "../kubernetes/objects/pod.ts";
 import { conditionsSchema, kubeflowFailure, resumedAt, stateFrom } from "./conditions.ts";
 import { defineKind, isManagedElsewhere, replicaAt, statusPatch, uncountedDeletion, unsafe } from "./define.ts";
 import type { Kind, Replica } from "./job.ts";
+import { type PodTemplate, podTemplateAt, podTemplateSchema } from "./pod-template.ts";
 
 export const replicaSpecsSchema = z
   .record(
@@ -11,6 +12,7 @@ export const replicaSpecsSchema = z
     z.object({
       replicas: count,
       restartPolicy: text,
+      template: podTemplateSchema,
     }),
   )
   .nullish();
@@ -23,6 +25,8 @@ export const statusSchema = z
     replicaStatuses: z.object({ Worker: z.object({ succeeded: count }).nullish() }).nullish(),
   })
   .nullish();
+
+export const RUN_POLICY_SUSPEND = ["spec", "runPolicy", "suspend"];
 
 export const JOB_NAME = "training.kubeflow.org/job-name";
 
@@ -64,11 +68,24 @@ export function kubeflowRank(role: string): number {
   return role === "worker" ? 1 : 0;
 }
 
+/** The operators delete finished pods too when they suspend a job, and make them all again. */
+export function wouldRepeatWork(pods: Pod[]): string | undefined {
+  const done = pods.find(({ phase }) => phase === "Succeeded");
+  return done && `pod ${done.meta.name} has succeeded, and would be run again`;
+}
+
+export function templatesOf(field: string, roles: z.infer<typeof replicaSpecsSchema>): PodTemplate[] {
+  return Object.entries(roles ?? {}).map(([role, { template }]) =>
+    podTemplateAt(["spec", field, role, "template"], template),
+  );
+}
+
 function trainingKind({ kind, replicaSpecs, defaultRestartPolicy, survivesDeletion }: TrainingKind): Kind {
   const resource = { apiVersion: "kubeflow.org/v1", kind, plural: `${kind.toLowerCase()}s` };
   return defineKind({
     resource,
     schema,
+    suspendField: RUN_POLICY_SUSPEND,
     replicaOf: kubeflowReplica,
     endsWith: { roles: ["master", "chief", "launcher"] },
     read({ spec, status }, meta) {
@@ -137,6 +154,8 @@ function trainingKind({ kind, replicaSpecs, defaultRestartPolicy, survivesDeleti
           return unsafe(`a ${kind} with restartPolicy ${policyOf(pod)} can fail when it sees this ${role} end`);
         },
         fail: (failure) => statusPatch(resource, meta, kubeflowFailure(status?.conditions, failure)),
+        whyNotSuspended: wouldRepeatWork,
+        podTemplates: templatesOf(replicaSpecs, spec[replicaSpecs]),
       };
     },
   });

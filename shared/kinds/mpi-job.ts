@@ -7,9 +7,12 @@ import {
   JOB_NAME,
   kubeflowRank,
   kubeflowReplica,
+  RUN_POLICY_SUSPEND,
   replicaSpecsSchema,
   runPolicySchema,
   statusSchema,
+  templatesOf,
+  wouldRepeatWork,
 } from "./kubeflow.ts";
 
 const resource = { apiVersion: "kubeflow.org/v2beta1", kind: "MPIJob", plural: "mpijobs" };
@@ -20,6 +23,7 @@ export const mpiJob = defineKind({
   contains: [JOBS],
   endsWith: { part: JOBS },
   writes: [statusPermission(resource), statusPermission(JOBS)],
+  suspendField: RUN_POLICY_SUSPEND,
   replicaOf: kubeflowReplica,
   schema: z.object({
     metadata: metadataSchema,
@@ -50,5 +54,8 @@ export const mpiJob = defineKind({
     fail: (failure) => statusPatch(resource, meta, kubeflowFailure(status?.conditions, failure)),
     // The operator never stops the launcher of a failed MPIJob.
     release: failInnerJobs,
+    whyNotSuspended: wouldRepeatWork,
+    // The operator passes no new affinity on to the launcher's Job.
+    podTemplates: templatesOf("mpiReplicaSpecs", spec.mpiReplicaSpecs).filter(({ path }) => path.includes("Worker")),
   }),
 });

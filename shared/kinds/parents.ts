@@ -11,7 +11,15 @@ export const parentKinds = [
     resource,
     level: "parent",
     writes: [],
-    schema: z.object({ metadata: metadataSchema, status: z.object({ lastSuccessfulTime: text }).nullish() }),
-    read: ({ status }) => ({ state: { is: "active" }, lastSucceededAt: timeOf(status?.lastSuccessfulTime) }),
+    schema: z.object({
+      metadata: metadataSchema,
+      spec: z.object({ concurrencyPolicy: text }).nullish(),
+      status: z.object({ lastSuccessfulTime: text }).nullish(),
+    }),
+    read: ({ spec, status }) => ({
+      state: { is: "active" },
+      runsOneJobAtATime: spec?.concurrencyPolicy === "Forbid",
+      lastSucceededAt: timeOf(status?.lastSuccessfulTime),
+    }),
   }),
 );

@@ -5,7 +5,15 @@ import { isLive, runningSince } from "../kubernetes/objects/pod-facts.ts";
 import type { Write } from "../kubernetes/objects/resource.ts";
 import { failInnerJobs, JOBS, ownerAmong } from "./batch-job.ts";
 import { conditionsSchema, holds } from "./conditions.ts";
-import { defineKind, isManagedElsewhere, replicaAt, statusPatch, statusPermission, unsafe } from "./define.ts";
+import {
+  defineKind,
+  isManagedElsewhere,
+  replicaAt,
+  SPEC_SUSPEND,
+  statusPatch,
+  statusPermission,
+  unsafe,
+} from "./define.ts";
 import type { Expectation, Job, JobState, Replica } from "./job.ts";
 import { failureWithoutMessage } from "./signature.ts";
 
@@ -66,6 +74,7 @@ const schema = z.object({
     managedBy: text,
     submissionMode: text,
     clusterSelector: labelsSchema,
+    shutdownAfterJobFinishes: flag,
     ttlSecondsAfterFinished: count,
     deletionStrategy: z.object({}).nullish(),
   }),
@@ -89,6 +98,7 @@ export const rayJob = defineKind({
   contains: [RAY_CLUSTERS, JOBS],
   endsWith: { part: JOBS },
   writes: [statusPermission(RAY_JOBS), statusPermission(JOBS), { resource: RAY_CLUSTERS, verbs: ["delete"] }],
+  suspendField: SPEC_SUSPEND,
   replicaOf,
   schema,
   read: (job, meta) => ({
@@ -123,8 +133,17 @@ export const rayJob = defineKind({
     fail: ({ reason, message, at }) =>
       statusPatch(RAY_JOBS, meta, { jobDeploymentStatus: "Failed", reason, message, endTime: stampOf(at) }),
     release: (failure, parts) => [...failInnerJobs(failure, parts), ...deleteCluster(clusterOf(parts))],
+    whyNotSuspended: () => whyNotSuspended(job),
   }),
 });
+
+function whyNotSuspended({ spec }: z.infer<typeof schema>): string | undefined {
+  if (Object.keys(spec.clusterSelector ?? {}).length > 0) return "KubeRay fails a suspended RayJob on a shared cluster";
+  if (!spec.shutdownAfterJobFinishes) return "KubeRay fails a suspended RayJob that lacks shutdownAfterJobFinishes";
+  return spec.submissionMode === "InteractiveMode"
+    ? "the RayJob's user would have to submit the work again"
+    : undefined;
+}
 
 function expectationOf({ spec, status }: z.infer<typeof schema>): Expectation {
   const { jobDeploymentStatus: phase, jobStatus } = status ?? {};

@@ -54,6 +54,7 @@ export const sparkApplication = defineKind({
       lost.every(isExecutor) && remaining.some((pod) => isExecutor(pod) && runningSince(pod) !== undefined),
     canDelete: () =>
       unsafe("Spark reruns an application that loses its driver, and counts a lost executor as a failure"),
+    whyNotSuspended: () => "Spark's operator spends one of the application's attempts on each resume",
     // FAILED is final, whereas FAILING goes through restartPolicy. The CRD requires driverInfo, and {} keeps any.
     fail: ({ message, at }) =>
       statusPatch(resource, meta, {

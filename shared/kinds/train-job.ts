@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { count, flag, metadataSchema, text } from "../kubernetes/objects/meta.ts";
 import { conditionsSchema, resumedAt, stateFrom } from "./conditions.ts";
-import { defineKind, isManagedElsewhere, statusPermission, unsafe } from "./define.ts";
+import { defineKind, isManagedElsewhere, SPEC_SUSPEND, statusPermission, unsafe } from "./define.ts";
 import type { Job } from "./job.ts";
 import { JOB_SETS, jobSet, jobSetRank, jobSetReplica } from "./job-set.ts";
 
@@ -14,6 +14,7 @@ export const trainJob = defineKind({
   failsThrough: JOB_SETS,
   endsWith: { part: JOB_SETS },
   writes: [statusPermission(JOB_SETS)],
+  suspendField: SPEC_SUSPEND,
   replicaOf: jobSetReplica,
   schema: z.object({
     metadata: metadataSchema,

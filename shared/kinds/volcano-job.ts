@@ -73,6 +73,7 @@ export const volcanoJob = defineKind({
         return tasks.every((task) => left(task.name) >= (task.minAvailable ?? 0));
       },
       canDelete: (pod) => canDelete(pod, policiesOf(pod)),
+      whyNotSuspended: () => "Volcano spends one of maxRetry on each resume",
       fail({ reason, message, at }) {
         const lastTransitionTime = stampOf(at);
         return statusPatch(resource, meta, {

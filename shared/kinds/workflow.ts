@@ -54,6 +54,7 @@ export const workflow = defineKind({
     // Stopping the Workflow would cut short the branches that are still working.
     tolerates: (_, remaining) => remaining.some((pod) => pod.phase !== "Succeeded"),
     canDelete: () => unsafe("Argo marks the step of a deleted pod as failed"),
+    whyNotSuspended: () => "a suspended Workflow keeps its pods",
     fail: ({ message }) => ({
       verb: "patch",
       target: { resource, namespace: meta.namespace, name: meta.name },

@@ -1,3 +1,4 @@
+import { isInstallHook } from "../kinds/hooks.ts";
 import { barePod } from "../kinds/inferred.ts";
 import type { Job } from "../kinds/job.ts";
 import type { StringMap } from "../kubernetes/objects/meta.ts";
@@ -28,10 +29,7 @@ export interface EffectivePolicy {
 const lowest = (...modes: Mode[]): Mode => MODES.find((mode) => modes.includes(mode)) ?? "off";
 
 /** Jobs that install things retry by design, until the rest of the cluster is ready. */
-const installs = ({ meta: { namespace, annotations, owner } }: Job) =>
-  namespace === "kube-system" || INSTALL_HOOKS.some((key) => key in annotations) || owner?.kind === "HelmChart";
-
-export const INSTALL_HOOKS = ["helm.sh/hook", "argocd.argoproj.io/hook"];
+const installs = ({ meta }: Job) => meta.namespace === "kube-system" || isInstallHook(meta);
 
 export function effectivePolicy(
   installation: Installation,

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { barePod } from "../../kinds/inferred.ts";
 import type { Kind, Permission } from "../../kinds/job.ts";
+import { WORKLOADS } from "../objects/kueue-workload.ts";
 import {
   EVENTS,
   groupOf,
@@ -38,6 +39,15 @@ export function enforcePermissions(kinds: readonly Kind[], allowSpecEdits: reado
     ({ editsSpec, resource }) => !editsSpec || allowSpecEdits.includes(resource.kind),
   );
   return [{ resource: PODS, verbs: ["delete"] }, ...granted.flatMap(({ writes }) => writes)];
+}
+
+/** To tell whether a job under Kueue can be requeued, in every mode. */
+export const QUEUE_PERMISSIONS: Permission[] = [{ resource: WORKLOADS, verbs: ["list"] }];
+
+/** To requeue jobs, in each namespace where the function enforces. Without these, it fails the jobs instead. */
+export function requeuePermissions(kinds: readonly Kind[]): Permission[] {
+  const resources = [...kinds.filter(({ suspendField }) => suspendField).map(({ resource }) => resource), WORKLOADS];
+  return resources.map((resource) => ({ resource, verbs: ["patch"] }));
 }
 
 /** For the pause and the action budget, in the installation's own namespace. */

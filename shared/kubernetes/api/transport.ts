@@ -3,6 +3,7 @@ import https from "node:https";
 import { SECOND } from "../../runtime/duration.ts";
 import { messageOf, UserError } from "../../runtime/errors.ts";
 import { backOff, sleep } from "../../runtime/sleep.ts";
+import { FIELD_MANAGER } from "../objects/managed-fields.ts";
 import { ApiError } from "./cluster.ts";
 import type { Connection, Credentials } from "./connection.ts";
 
@@ -104,7 +105,7 @@ export class Transport {
       headers: {
         ...credentials.headers,
         accept,
-        "user-agent": "unstick",
+        "user-agent": FIELD_MANAGER,
         ...(payload && { "content-type": type, "content-length": payload.length }),
       },
     };

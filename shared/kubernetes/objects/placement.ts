@@ -12,6 +12,10 @@ const termSchema = z.object({
   matchExpressions: z.array(requirementSchema).nullish(),
   matchFields: z.array(requirementSchema).nullish(),
 });
+const requiredSchema = z.object({ nodeSelectorTerms: z.array(termSchema) }).nullish();
+export const affinitySchema = z
+  .object({ nodeAffinity: z.object({ requiredDuringSchedulingIgnoredDuringExecution: requiredSchema }).nullish() })
+  .nullish();
 const tolerationSchema = z.object({ key: text, operator: text, value: text, effect: text });
 const resourcesSchema = z.object({ requests: quantitiesSchema, limits: quantitiesSchema }).nullish();
 const containerSchema = podSchema.shape.spec.shape.containers.element.extend({ resources: resourcesSchema });
@@ -25,21 +29,12 @@ export const wholePodSchema = podSchema.extend({
     overhead: quantitiesSchema,
     nodeSelector: labelsSchema,
     tolerations: z.array(tolerationSchema).nullish(),
-    affinity: z
-      .object({
-        nodeAffinity: z
-          .object({
-            requiredDuringSchedulingIgnoredDuringExecution: z
-              .object({ nodeSelectorTerms: z.array(termSchema) })
-              .nullish(),
-          })
-          .nullish(),
-      })
-      .nullish(),
+    affinity: affinitySchema,
   }),
 });
 
 export type Requirement = z.infer<typeof requirementSchema>;
+export type NodeTerm = z.infer<typeof termSchema>;
 
 /** What a pod asks of a node. */
 export interface Placement {
@@ -47,7 +42,7 @@ export interface Placement {
   /** Its nodeSelector. All must hold. */
   selector: Requirement[];
   /** Its required node affinity. One term must hold, if there is any. */
-  terms: z.infer<typeof termSchema>[];
+  terms: NodeTerm[];
   tolerations: z.infer<typeof tolerationSchema>[];
 }
 
