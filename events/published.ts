@@ -52,10 +52,18 @@ const jobStuckSchema = envelope(
       .object({
         action: z.enum(["fail", "replace"]),
         at: timestamp,
+        requeueAt: timestamp
+          .optional()
+          .describe("The job is first requeued, at this time, and failed only if that does not help."),
         free: z.boolean().optional().describe("The job has ended, so the pods are deleted and none replaces them."),
       })
       .optional()
       .describe("What enforce mode does, and when, unless the job recovers. Absent if it only reports."),
+    requeued: z
+      .object({ count: z.int().describe("How many requeues in a row, this one included."), retryAt: timestamp })
+      .optional()
+      .describe("unstick has just suspended the job, and resumes it at retryAt."),
+    wouldRequeue: z.boolean().optional().describe("In observe mode: enforce mode would have requeued the job now."),
     wouldHave: z
       .enum(["fail", "replace"])
       .optional()

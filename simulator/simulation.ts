@@ -27,6 +27,7 @@ import { silentLog } from "../shared/runtime/log.ts";
 import { MemoryCluster } from "./memory-cluster.ts";
 import { mergePatch } from "./merge-patch.ts";
 import { awaitsSimulatedWrite } from "./simulated-writes.ts";
+import { Suspensions } from "./suspensions.ts";
 import type { Stored } from "./table.ts";
 import { storedSchema } from "./table.ts";
 
@@ -34,6 +35,8 @@ export interface SimulationOptions {
   policy: Policy;
   enforce: boolean;
   quarantineNodes?: boolean;
+  /** The caller runs controllers of its own, which answer a suspension. */
+  hasControllers?: boolean;
   onEvent(event: PublishedEvent): void;
   onNodeEvent?(event: NodeEvent): void;
   /** Each write that the in-memory cluster accepted, those to incidents included. */
@@ -63,6 +66,7 @@ export class Simulation {
   #expiry: { at: number; mark: number };
   #problem = "";
   readonly #hangLease: HangLease;
+  readonly #suspensions: Suspensions | undefined;
   readonly #onRecordedAfterWrite: SimulationOptions["onRecordedAfterWrite"];
   readonly #isWatched: (job: JobRef) => boolean;
 
@@ -79,16 +83,18 @@ export class Simulation {
       this.exporter.observe(resource, object, deleted, this.#now);
       onChange?.(resource, object, deleted, this.#now);
     });
+    this.#suspensions = options.hasControllers ? undefined : new Suspensions(this.cluster, policy);
     const cluster: Cluster = {
       get: (target) => this.cluster.get(target),
       list: (resource, query, parse) => this.cluster.list(resource, query, parse),
       logTail: () => this.cluster.logTail(),
       write: async (write) => {
         const { resource, namespace, name } = write.target;
-        const uid = this.cluster.table(resource).get(namespace, name)?.metadata.uid;
+        const before = this.cluster.table(resource).get(namespace, name);
         const result = await this.cluster.write(write);
-        if (uid && !isBookkeeping(resource) && resource !== NODES) this.#written.add(uid);
         onWrite?.(write, this.#now, result);
+        const isOfJob = before && !isBookkeeping(resource) && resource !== NODES;
+        if (isOfJob && !this.#suspensions?.written(resource, before)) this.#written.add(before.metadata.uid);
         return result;
       },
     };
@@ -154,6 +160,7 @@ export class Simulation {
     const resource = resourceOf(object, this.host.installation.policy);
     if (!resource) return;
     const { namespace, name, uid } = object.metadata;
+    if (!this.#written.has(uid) && this.#suspensions?.holdsBack(resource, object, deleted)) return;
     if (this.#written.has(uid)) {
       this.#onRecordedAfterWrite?.(resource, object, this.#now);
       const ours = deleted && this.cluster.table(resource).get(namespace, name);

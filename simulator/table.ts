@@ -11,6 +11,7 @@ export const storedSchema = z.looseObject({
     uid: z.string(),
     resourceVersion: text,
     labels: labelsSchema,
+    ownerReferences: z.array(z.looseObject({ uid: text })).nullish(),
   }),
   involvedObject: z.looseObject({ uid: text }).nullish(),
 });
@@ -20,9 +21,13 @@ const keyOf = (namespace: string | null | undefined, name: string) => `${namespa
 
 const placedSchema = z.object({ nodeName: text }).catch({});
 
-/** unstick selects on three fields. Any other key is a label's. */
+/** Not a field that an API server selects on. */
+export const OWNER_UID = "owner.uid";
+
+/** These are the fields that unstick selects on. Any other key is a label's. */
 function valueAt(object: Stored, key: string) {
   if (key === "involvedObject.uid") return object.involvedObject?.uid;
+  if (key === OWNER_UID) return object.metadata.ownerReferences?.[0]?.uid;
   if (key === "metadata.name") return object.metadata.name;
   return key === "spec.nodeName" ? placedSchema.parse(object.spec).nodeName : object.metadata.labels?.[key];
 }

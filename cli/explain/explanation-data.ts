@@ -41,7 +41,18 @@ function incidentData({ job, status }: Incident, deleted: boolean) {
   const { state, mode, plan, wouldHave, failedBy, outcome, ...rest } = z.encode(statusSchema, status);
   const { firstSeenAt, checkedAt, closedAt, gpuSeconds, history, output, effects } = rest;
   const times = { firstSeenAt, checkedAt, closedAt };
-  const lifecycle = { plan, wouldHave, failedBy, outcome, ...times, gpuSeconds, history, output, effects };
+  const lifecycle = {
+    plan,
+    wouldHave,
+    requeue: rest.requeue,
+    failedBy,
+    outcome,
+    ...times,
+    gpuSeconds,
+    history,
+    output,
+    effects,
+  };
   const finding = status.finding && findingData(status.finding);
   return { job, deleted, state, ...finding, incident: incidentName(job), mode, ...lifecycle };
 }

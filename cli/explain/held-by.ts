@@ -1,6 +1,7 @@
 import type { Finding } from "../../shared/classifier/finding.ts";
 import { PAUSED, RECONFIRMING } from "../../shared/classifier/plan/blockers.ts";
 import { isOpen, type Status } from "../../shared/incident/schema.ts";
+import { isSuspended } from "../../shared/requeue/record.ts";
 import { formatDuration } from "../../shared/runtime/duration.ts";
 import type { Problem } from "../../simulator/scan/assess.ts";
 import type { Explanation } from "./explanation.ts";
@@ -24,7 +25,14 @@ export function heldBy(explanation: Explanation, now: number): HeldBy | undefine
 /** An incident learns of a pause, and of its end, only at its next check. */
 export function statusNow({ incident: { status }, paused }: Extract<Explanation, { is: "recorded" }>): Status {
   const { plan, mode, restraints, effects = [] } = status;
-  if (!plan || mode !== "enforce" || paused === undefined || paused === Boolean(restraints.paused)) return status;
+  if (
+    !plan ||
+    isSuspended(status.requeue) ||
+    mode !== "enforce" ||
+    paused === undefined ||
+    paused === Boolean(restraints.paused)
+  )
+    return status;
   const blocker = paused ? PAUSED : RECONFIRMING;
   return {
     ...status,
@@ -33,8 +41,8 @@ export function statusNow({ incident: { status }, paused }: Extract<Explanation,
   };
 }
 
-function ofIncident({ state, mode, plan, finding, effects = [] }: Status, now: number): HeldBy | undefined {
-  if (!isOpen(state) || !finding) return undefined;
+function ofIncident({ state, mode, plan, finding, requeue, effects = [] }: Status, now: number): HeldBy | undefined {
+  if (!isOpen(state) || !finding || (requeue && !plan) || isSuspended(requeue)) return undefined;
   if (!plan) return onlyReported(effects, finding);
   const [blocker] = plan.blockers ?? [];
   if (blocker) return blocker;

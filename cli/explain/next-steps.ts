@@ -1,7 +1,8 @@
-import { logsCommand } from "../../shared/incident/commands.ts";
+import { logsCommand, releaseCommand } from "../../shared/incident/commands.ts";
 import { isOverdue } from "../../shared/incident/overdue.ts";
 import { isOpen } from "../../shared/incident/schema.ts";
 import { HOLD } from "../../shared/policy/annotations.ts";
+import { isSuspended } from "../../shared/requeue/record.ts";
 import { shellWord } from "../../shared/runtime/shell.ts";
 import { jobName } from "../job-names.ts";
 import { INVOCATION } from "../output/invocation.ts";
@@ -23,13 +24,19 @@ export function nextSteps(explanation: Explanation, now: number, clusterFlags: s
   const details = explanation.deleted
     ? kubectl("get", "events", `--field-selector=involvedObject.uid=${job.uid}`)
     : kubectl(...(culprit ? ["describe", `pod/${culprit.name}`] : (wait?.see ?? ["describe", jobName(job)])));
+  const isRequeued =
+    explanation.is === "recorded"
+      ? isSuspended(explanation.incident.status.requeue)
+      : explanation.assessment.requeueMark !== undefined;
   const steps = [
     logs && { why: "To read why it crashed", command: logs },
     { why: "For details", command: details },
-    mayAct && {
-      why: "To postpone the action while you debug",
-      command: kubectl("annotate", "--overwrite", jobName(job), `${HOLD}=2h`),
-    },
+    isRequeued && { why: "To try the job again now", command: releaseCommand(job) },
+    mayAct &&
+      !isRequeued && {
+        why: "To postpone the action while you debug",
+        command: kubectl("annotate", "--overwrite", jobName(job), `${HOLD}=2h`),
+      },
     overdue && { why: "To see whether unstick is running", command: `${INVOCATION} doctor` },
   ];
   return steps.flatMap((step) => (step ? { ...step, command: step.command + clusterFlags } : []));

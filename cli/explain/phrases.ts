@@ -2,6 +2,7 @@ import type { Outcome } from "../../events/published.ts";
 import type { Entry, Status } from "../../shared/incident/schema.ts";
 import { readSignature } from "../../shared/kinds/signature.ts";
 import { clockOf } from "../../shared/kubernetes/objects/meta.ts";
+import { isSuspended } from "../../shared/requeue/record.ts";
 import { formatDuration } from "../../shared/runtime/duration.ts";
 import type { Assessment } from "../../simulator/scan/assess.ts";
 import { INVOCATION } from "../output/invocation.ts";
@@ -23,7 +24,7 @@ export function describeState(status: Status, now: number): string {
   const age = formatDuration(now - (finding?.since ?? firstSeenAt));
   switch (state) {
     case "Stuck":
-      return `Stuck for ${age}`;
+      return isSuspended(status.requeue) ? `Requeued, after being stuck for ${age}` : `Stuck for ${age}`;
     case "Suspect":
       return `Suspect: unstick has watched it for ${age}, which is too short to tell`;
     case "Failed":
@@ -38,32 +39,40 @@ export function describeState(status: Status, now: number): string {
 
 /** A later release may have stored an action that this one does not know. */
 function actionToTake(action: string, pod: string | undefined): string {
-  if (action === "fail") return "fail the job";
+  if (action === "fail" || action === "requeue") return `${action} the job`;
+  if (action === "free") return "delete the pods that the job left";
   return action === "replace" ? `replace pod ${pod}` : `take the action "${action}"`;
 }
 
 function actionTaken(action: string): string {
   if (action === "fail") return "failed the job";
+  if (action === "requeue") return "requeued the job";
   return action === "replace" ? "replaced the pod" : `taken the action "${action}"`;
 }
 
 /** What was done, and what will be. */
 export function describePlan(status: Status, now: number): string[] {
-  const { plan, wouldHave, mode, state, finding, failedBy, history } = status;
+  const { plan, wouldHave, mode, state, finding, failedBy, history, requeue, requeues } = status;
   const replaced = history.filter(({ what }) => what === "replaced").length;
   const lines = [
     replaced > 0 && `replaced ${replaced === 1 ? "a pod" : `${replaced} pods`}`,
+    requeues && `requeued the job ${requeues.count === 1 ? "once" : `${requeues.count} times`}`,
+    requeue?.avoidNodes.length && `the job avoids ${requeue.avoidNodes.join(", ")}`,
     failedBy === "unstick" && "failed the job, and freed its pods",
     wouldHave &&
       mode === "observe" &&
       `only observed; enforce mode would have ${actionTaken(wouldHave.action)} ${when(wouldHave.at, now)}`,
   ].filter((line) => typeof line === "string");
-  if (plan && !(mode === "observe" && wouldHave?.action === plan.action)) {
+  if (requeue && isSuspended(requeue)) {
+    const retry = requeue.retryAt > now ? when(requeue.retryAt, now) : "as soon as its pods are gone";
+    lines.push(`will resume the job ${retry}`, `will fail it if it is still stuck ${when(requeue.failAt, now)}`);
+  } else if (plan && !(mode === "observe" && wouldHave?.action === plan.action)) {
     const verb = actionToTake(plan.action, finding?.pods[0]?.name);
     const will = mode === "enforce" ? "will" : "only observed; enforce mode would";
     const time =
       plan.at === undefined ? "once nothing holds it back" : plan.at > now ? when(plan.at, now) : "at its next check";
     lines.push(`${will} ${verb} ${time}, unless it recovers`, ...(plan.heldBy ? [`held back: ${plan.heldBy}`] : []));
+    if (plan.failAt) lines.push(`${will} fail it if it is still stuck ${when(plan.failAt, now)}`);
   }
   return lines.length > 0 ? lines : [state === "Stuck" ? "report only" : "none"];
 }
@@ -79,6 +88,10 @@ export function describeEntry({ what, cause, note }: Entry, isRepeat: boolean): 
       return `held back: ${note}`;
     case "wouldAct":
       return `would have ${actionTaken(note)}`;
+    case "requeued":
+      return `requeued the job for ${cause}: ${note}`;
+    case "resumed":
+      return `the job was resumed for ${note}`;
     case "replaced":
       return `replaced a pod: ${note}`;
     case "failed":
@@ -94,7 +107,7 @@ export function describeEntry({ what, cause, note }: Entry, isRepeat: boolean): 
 }
 
 /** For a job with neither an incident nor a symptom. */
-export function describeAssessment({ job, state, optedOut }: Assessment, now: number): string {
+export function describeAssessment({ job, state, optedOut, requeueMark }: Assessment, now: number): string {
   if (job.kind === "Pod" && state.is === "elsewhere") return "Not checked";
   switch (state.is) {
     case "active":
@@ -104,7 +117,9 @@ export function describeAssessment({ job, state, optedOut }: Assessment, now: nu
     case "succeeded":
       return "Succeeded";
     case "suspended":
-      return "Suspended, which is not stuck";
+      return requeueMark
+        ? `Requeued by unstick for ${requeueMark.cause}, to be resumed ${when(requeueMark.retryAt, now)}`
+        : "Suspended, which is not stuck";
     case "ending":
       return "Being deleted or stopped";
     case "elsewhere":

@@ -21,6 +21,7 @@ const incidentSchema = z.object({
       })
       .optional(),
     wouldHave: z.object({ cause: z.string() }).optional().catch(undefined),
+    requeue: z.object({}).optional().catch(undefined),
     restraints: z.object({ outageSince: instant.optional() }).catch({}),
     finding: z
       .object({
@@ -49,6 +50,8 @@ export interface WatchedIncident {
   plannedAt: number | undefined;
   enforced: boolean;
   inOutage: boolean;
+  /** The job has been requeued, and no attempt has run since. */
+  isRetrying: boolean;
   /** One of `HOLDS`. */
   heldBy: string | undefined;
   /** The job shows no error, and no action is planned. */
@@ -70,7 +73,7 @@ export class Incidents extends Map<string, WatchedIncident> {
   /** Reads an incident without storing it. `startedAt` is when this exporter started. */
   parse(object: unknown, tick: number, startedAt: number): WatchedIncident {
     const { spec, status } = incidentSchema.parse(object);
-    const { state, mode, nextCheckAt, checkedAt, finding, plan, wouldHave, restraints } = status;
+    const { state, mode, nextCheckAt, checkedAt, finding, plan, wouldHave, restraints, requeue } = status;
     const open = isOpen(state);
     return {
       job: spec.job,
@@ -84,6 +87,7 @@ export class Incidents extends Map<string, WatchedIncident> {
       plannedAt: open && (mode === "enforce" || wouldHave?.cause !== finding?.cause) ? plan?.at : undefined,
       enforced: mode === "enforce",
       inOutage: restraints.outageSince !== undefined,
+      isRetrying: open && requeue !== undefined,
       heldBy: HOLDS.find((name) => plan?.blockers.some(({ rule }) => rule === name)),
       onlyWaits: open && !plan && finding?.class === "waiting",
       needsRecheck: (this.get(spec.job.uid)?.needsRecheck ?? true) && open && checkedAt < startedAt,

@@ -11,6 +11,7 @@ import type { Progress } from "../observe/progress/progress.ts";
 import { RESEND_AFTER } from "../schedule/checks.ts";
 import { DelayQueue } from "../schedule/delay-queue.ts";
 import type { Messages } from "../schedule/messages.ts";
+import { OwedResumes } from "../schedule/owed-resumes.ts";
 import type { Incidents } from "./incidents.ts";
 import type { OwnerEntry, OwnerIndex } from "./owner-index.ts";
 
@@ -33,6 +34,7 @@ export class Jobs {
   readonly #policy: Policy;
   readonly #owners: OwnerIndex;
   readonly #messages: Messages;
+  readonly #resumes: OwedResumes;
   readonly #incidents: Incidents;
   readonly #progress: Progress;
 
@@ -41,6 +43,7 @@ export class Jobs {
     this.#policy = policy;
     this.#owners = owners;
     this.#messages = messages;
+    this.#resumes = new OwedResumes(messages);
     this.#incidents = incidents;
   }
 
@@ -64,6 +67,9 @@ export class Jobs {
     entry.hasChild = job.child !== undefined;
     entry.countsLostPods = job.unenforcedLimit !== undefined && entry.settings.countRetries;
     entry.tick = tick;
+    const wasRequeued = entry.isRequeued;
+    entry.isRequeued = job.requeueMark !== undefined;
+    this.#resumes.update(entry, job.requeueMark, now);
     if (stateChanged) this.#noteFailure(entry, job, now);
 
     this.#progress.jobChanged(entry, job, before, now);
@@ -82,7 +88,11 @@ export class Jobs {
       root.isActive &&
       (newDeadline || switchedOn || (annotationsChanged && annotated?.problems.length));
     const hasIncident = this.#incidents.has(root.uid) && state.is !== "failed";
-    if (settingsChanged || (hasIncident && (stateChanged || annotationsChanged)))
+    // The function need not be told of its own suspension, nor of a resume that was due.
+    const isOurs = root.isRequeued
+      ? state.is === "suspended"
+      : wasRequeued && state.is === "active" && (this.#incidents.get(root.uid)?.nextCheckAt ?? now) <= now;
+    if (settingsChanged || (hasIncident && ((stateChanged && !isOurs) || annotationsChanged)))
       this.#messages.jobChanged(root, meta.version, now);
     if (deleted) this.forget(entry, now);
     return hadPodsFirst && !deleted ? root : undefined;
@@ -96,7 +106,7 @@ export class Jobs {
 
   #refused(entry: OwnerEntry, cause: Cause, now: number): void {
     const { root } = entry;
-    if (!root.isActive || root.annotation("mode") === "off") return;
+    if (!root.isActive || root.optsOut) return;
     if (cause === this.#refusals.get(entry) && this.#incidents.isOpen(root.uid)) return;
     this.#refusals.set(entry, cause);
     this.#messages.podChanged(root, `${entry.uid} ${cause} ${Math.floor(now / MINUTE)}`, now + SECOND);
@@ -113,10 +123,11 @@ export class Jobs {
   }
 
   nextAt(): number {
-    return this.#delayed.nextAt();
+    return Math.min(this.#delayed.nextAt(), this.#resumes.nextAt());
   }
 
   fire(now: number): void {
+    this.#resumes.fire(now);
     for (const entry of this.#delayed.takeDue(now)) {
       const failure = this.#failures.get(entry);
       if (!failure) continue;
@@ -148,7 +159,7 @@ export class Jobs {
     const failure = this.#failures.get(entry);
     if (!failure || root !== entry || now - failure.at > DAY || this.#incidents.get(uid)?.state === "Failed")
       return false;
-    if (entry.annotation("mode") === "off") return false;
+    if (entry.optsOut) return false;
     // If the job is gone by then, the function cannot see what would have switched it off.
     const mayBeOff = settings.maxMode === "off" || (settings.mode === "off" && !entry.annotation("mode"));
     this.#messages.jobChanged(entry, "failed", now, { failure: mayBeOff ? undefined : failure.reported });

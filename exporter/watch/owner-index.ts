@@ -31,6 +31,8 @@ export class OwnerEntry implements JobCounts {
   /** For an inferred job: the pod label that holds the job's name. */
   podsBy: string | undefined;
   isWrapped = false;
+  /** The job has the mark of a requeue. */
+  isRequeued = false;
   hasChild = false;
   countsLostPods = false;
   /** The objects that this one owns, and its own pods by stage: the input of `stallOf`. */
@@ -85,6 +87,10 @@ export class OwnerEntry implements JobCounts {
 
   get isActive(): boolean {
     return this.kind.level === "job" && (this.state === "active" || this.state === "unseen");
+  }
+
+  get optsOut(): boolean {
+    return this.annotation("mode") === "off" && this.settings.minMode === "off";
   }
 
   /** The object's own annotation, or else its parent's or grandparent's. */

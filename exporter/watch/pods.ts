@@ -144,7 +144,8 @@ export class Pods {
   /** Also for a pod that was deleted while the watch was down. The reason is unknown, so it does not count as a retry. */
   forget(watched: WatchedPod, now: number): void {
     const { root } = watched.owner;
-    if (this.#incidents.isOpen(root.uid)) this.#messages.podChanged(root, `${watched.uid} gone`, now + SETTLE);
+    if (this.#incidents.isOpen(root.uid) && !root.isRequeued)
+      this.#messages.podChanged(root, `${watched.uid} gone`, now + SETTLE);
     this.#progress.podChanged(watched, undefined, false, now);
     leaveNode(this.#nodes, watched);
     this.all.delete(watched.uid);
@@ -165,7 +166,7 @@ export class Pods {
       if (watched.crash && root.kind.origin === "inferred") continue;
       if (root.state === "unseen") this.#early.set(root, (this.#early.get(root) ?? new Set()).add(watched));
       const isKnown = tries > 0 && this.#incidents.isOpen(root.uid);
-      if (root.isActive && !isKnown && root.annotation("mode") !== "off") {
+      if (root.isActive && !isKnown && !root.optsOut) {
         const at = queued && (key === WAITING || key === "NeverFits") ? this.#messages.inSlowLane(root.uid, now) : now;
         this.#messages.podChanged(root, `${uid} ${key} ${warning}`, at, {
           suspects: [uid],
@@ -238,8 +239,10 @@ export class Pods {
     const leftQueue = watched.queued && Boolean(pod.node);
     watched.queued = trigger !== undefined && !pod.node && !startDeadline;
     if (leftQueue) this.#messages.autoscalerWords.delete(root);
-    if (leftQueue && this.#incidents.isOpen(root.uid))
-      this.#messages.podChanged(root, `${watched.uid} placed`, now + SETTLE);
+    // A requeue takes pods away and makes new ones. Only an attempt that fails or starts is news.
+    const isExpected = root.isRequeued || (key === WAITING && this.#incidents.get(root.uid)?.isRetrying);
+    const isNews = this.#incidents.isOpen(root.uid) && !isExpected;
+    if (leftQueue && isNews) this.#messages.podChanged(root, `${watched.uid} placed`, now + SETTLE);
     noteAttempt(this.#nodes, this.#statistics, watched, pod, key, now);
     if (key === watched.key) {
       if (trigger && watched.tries === 0) this.#delayed.setIfSooner(watched, trigger.at);
@@ -251,7 +254,7 @@ export class Pods {
     watched.tries = trigger?.lasting ? 0 : -1;
     if (trigger) this.#delayed.set(watched, trigger.at);
     else this.#delayed.cancel(watched);
-    if (this.#incidents.isOpen(root.uid)) this.#messages.podChanged(root, `${watched.uid} ${key}`, now + SETTLE);
+    if (isNews) this.#messages.podChanged(root, `${watched.uid} ${key}`, now + SETTLE);
   }
 
   #deleted(watched: WatchedPod, pod: Pod, now: number): void {
@@ -260,12 +263,7 @@ export class Pods {
     // A pod that never had a node was no attempt.
     const attempted = pod.phase !== "Succeeded" && Boolean(pod.node);
     const counts = root.countsLostPods && attempted && (!pod.disrupted || restartsOf(pod) > 0);
-    if (
-      (failed || counts) &&
-      root.kind.origin !== "inferred" &&
-      root.state === "active" &&
-      root.annotation("mode") !== "off"
-    ) {
+    if ((failed || counts) && root.kind.origin !== "inferred" && root.state === "active" && !root.optsOut) {
       const gone: GonePod = {
         name: pod.meta.name,
         uid: pod.meta.uid,

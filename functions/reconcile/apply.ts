@@ -5,8 +5,8 @@ import type { Inputs, JobInputs } from "../../shared/decision/inputs.ts";
 import { reserveBudget } from "../../shared/incident/control-lease.ts";
 import { ApiError, isStale } from "../../shared/kubernetes/api/cluster.ts";
 import { MINUTE } from "../../shared/runtime/duration.ts";
+import { finishAction } from "./actions/finish.ts";
 import { actionFor } from "./actions/index.ts";
-import { sendWrites } from "./actions/send-writes.ts";
 import type { Context } from "./context.ts";
 import { IncidentStore } from "./incident-store.ts";
 import { postWarnings } from "./post-warnings.ts";
@@ -27,8 +27,9 @@ export async function apply(first: Decision, inputs: Inputs | JobInputs, context
   async function carryOut(act: DueAct, inputs: JobInputs): Promise<Result> {
     const { cluster, installation } = context;
     const { home, policy } = installation;
-    const slot = await reserveBudget(cluster, home, policy.budget, job, inputs.message.line, inputs.now);
-    if (!slot.granted) return { is: "noBudget", why: slot.why, retryAt: slot.retryAt };
+    const slot =
+      act.needsBudget && (await reserveBudget(cluster, home, policy.budget, job, inputs.message.line, inputs.now));
+    if (slot && !slot.granted) return { is: "noBudget", why: slot.why, retryAt: slot.retryAt };
     const action = actionFor(act, inputs, context);
     const objection = await action.lastCheck?.();
     if (objection) return objection;
@@ -47,6 +48,6 @@ export async function apply(first: Decision, inputs: Inputs | JobInputs, context
     decision = decideAfter(decision.status, act, result, inputs);
     await postWarnings(decision.warnings, job, context);
   }
-  if (decision.act?.type === "finish") await sendWrites(context.cluster, decision.act.writes).catch(publishAndThrow);
+  if (decision.act?.type === "finish") await finishAction(decision.act, context).catch(publishAndThrow);
   await store.finish(decision);
 }

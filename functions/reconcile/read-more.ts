@@ -4,6 +4,7 @@ import { readConfirmedHang } from "../../shared/incident/hang-lease.ts";
 import { LABELS, parseIncident, readRuns } from "../../shared/incident/incident.ts";
 import { withEvents } from "../../shared/kubernetes/api/read-snapshot.ts";
 import { INCIDENTS, PODS } from "../../shared/kubernetes/objects/resource.ts";
+import { readQueueWorkload } from "../../shared/requeue/queue-workload.ts";
 import { messageOf } from "../../shared/runtime/errors.ts";
 import type { Context } from "./context.ts";
 import { stillActive } from "./still-active.ts";
@@ -31,6 +32,10 @@ async function answer(read: Read, inputs: Inputs | JobInputs, context: Context):
     case "stillActive":
       if (job) await stillActive(cluster, job.snapshot, installation.policy);
       return { stillActive: true };
+    case "queueWorkload":
+      return { queueWorkload: job && (await readQueueWorkload(cluster, job.snapshot)) };
+    case "mayRequeue":
+      return { mayRequeue: (await context.rights(namespace)).requeue };
     case "nodes":
       return { nodes: new Map(await Promise.all(read.names.map((name) => readNodeFacts(name, context)))) };
     case "kubelet": {

@@ -35,7 +35,7 @@ export async function read(message: Message, context: Context): Promise<Inputs |
   if (!ownerChain || !isOutermost) return inputs;
 
   const policy = effectivePolicy(installation, ownerChain.job, ownerChain.parents, namespace?.labels ?? {});
-  if (policy.mode === "off" && !stored) return undefined;
+  if (policy.mode === "off" && !stored && !ownerChain.job.requeueMark) return undefined;
   const { memory, plan } = incident.status;
   const isDue = plan !== undefined && (plan.at ?? now) <= now;
   const snapshot = await readSnapshot(cluster, ownerChain, (tree) => eventsNeeded(tree, memory, message, isDue));

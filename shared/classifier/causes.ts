@@ -1,7 +1,10 @@
 import { MINUTE, SECOND } from "../runtime/duration.ts";
 
-export const ACTIONS = ["report", "fail", "replace", "forceDelete", "free"] as const;
+export const ACTIONS = ["report", "requeue", "fail", "replace", "forceDelete", "free"] as const;
 export type Action = (typeof ACTIONS)[number];
+
+/** Both actions take away all the pods of the job. */
+export const stopsJob = (action: string) => action === "fail" || action === "requeue";
 
 export interface Response {
   action: Action;
@@ -14,9 +17,9 @@ export interface Response {
 export const CLASSES = {
   node: { action: "replace", grace: 5 * MINUTE, reportAfter: 2 * MINUTE },
   invalid: { action: "fail", grace: 15 * SECOND, reportAfter: 0 },
-  missing: { action: "fail", grace: 3 * MINUTE, reportAfter: 30 * SECOND },
+  missing: { action: "requeue", grace: 3 * MINUTE, reportAfter: 30 * SECOND },
   crashing: { action: "fail", grace: MINUTE, reportAfter: 0 },
-  transient: { action: "fail", grace: 30 * MINUTE, reportAfter: 5 * MINUTE },
+  transient: { action: "requeue", grace: 30 * MINUTE, reportAfter: 5 * MINUTE },
   staleParent: { action: "fail", grace: MINUTE, reportAfter: 30 * SECOND },
   waiting: { action: "report", grace: 60 * MINUTE, reportAfter: 15 * MINUTE },
   stalled: { action: "report", grace: 60 * MINUTE, reportAfter: 30 * MINUTE },

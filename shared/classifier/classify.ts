@@ -1,6 +1,6 @@
 import { gpusHeldBy, isLive, podHasStarted } from "../kubernetes/objects/pod-facts.ts";
 import type { Settings } from "../policy/settings.ts";
-import { CLASS_NAMES, isWaitClass } from "./causes.ts";
+import { CLASS_NAMES, isWaitClass, stopsJob } from "./causes.ts";
 import { detect } from "./detectors/index.ts";
 import { type Facts, memoize, type Snapshot } from "./facts.ts";
 import { type Finding, findingOf, withEngine } from "./finding.ts";
@@ -80,7 +80,7 @@ export function factsOf(snapshot: Snapshot, earlier: Memory, settings: Settings,
 function trackAfter(plan: Plan, facts: Facts): Track {
   const { track, action } = plan;
   if (track.confirmedAt === undefined) return track;
-  return action === "fail" ? { ...track, doomedAt: escalatedAt(plan, facts) } : { ...track, spared: true };
+  return stopsJob(action) ? { ...track, doomedAt: escalatedAt(plan, facts) } : { ...track, spared: true };
 }
 
 /** What can be done now comes first, then what can be reported now, then what is nearest to an action. */
@@ -90,7 +90,7 @@ function byUrgency(now: number) {
     const { action, dueAt, blockers } = plan;
     const reportAt = reportAtOf(plan);
     return [
-      dueAt <= now && blockers.length === 0 ? (action === "fail" ? 0 : 1) : 2,
+      dueAt <= now && blockers.length === 0 ? (action === "fail" ? 0 : action === "requeue" ? 1 : 2) : 3,
       reportAt <= now ? 0 : 1,
       Math.min(dueAt, NEVER),
       Math.min(reportAt, NEVER),

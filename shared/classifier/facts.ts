@@ -2,6 +2,7 @@ import type { JobTree } from "../kinds/job-tree.ts";
 import type { KubeEvent } from "../kubernetes/objects/kube-event.ts";
 import type { Node } from "../kubernetes/objects/node.ts";
 import type { Settings } from "../policy/settings.ts";
+import type { Requeue } from "../requeue/record.ts";
 import type { Memory, Track } from "./memory.ts";
 import type { AutoscalerWord } from "./nodes/autoscalers.ts";
 
@@ -15,6 +16,10 @@ export interface Snapshot extends JobTree {
   allNodes: Node[] | undefined;
   /** As the exporter heard it. To list the Events of one pod, the API server reads all those of its namespace. */
   autoscaler?: AutoscalerWord;
+  /** From the job's incident: its latest requeue, and whether its last check found an outage. */
+  requeue?: Requeue;
+  inOutage?: boolean;
+  lacksRequeueRight?: boolean;
 }
 
 export interface NodeFacts {

@@ -94,6 +94,10 @@ export const memorySchema = z.object({
   activity: activitySchema.optional(),
   /** For a declared kind whose status would not take our write, or keep it. */
   whyNotFailed: z.string().optional(),
+  /** For a job whose suspension the API server refused. */
+  whyNotRequeued: z.string().optional(),
+  /** The job may have run stably while no exporter was watching. */
+  mayHaveRun: z.boolean().optional(),
 });
 export type Memory = z.infer<typeof memorySchema>;
 

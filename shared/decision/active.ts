@@ -3,12 +3,14 @@ import { hasBanked } from "../classifier/memory.ts";
 import { failureKeyOf } from "../classifier/outages/burst.ts";
 import { ownResponse } from "../classifier/plan/blame.ts";
 import { reportAtOf } from "../classifier/plan/plan.ts";
+import { earlierRequeue, wouldFailAt } from "../classifier/plan/requeueing.ts";
 import { trackOverstays } from "../incident/overstays.ts";
 import { scopeLabel } from "../incident/related.ts";
 import { isOpen, type Status } from "../incident/schema.ts";
 import { transition } from "../incident/transition.ts";
+import type { Requeue } from "../requeue/record.ts";
 import { digest } from "../runtime/digest.ts";
-import { DAY, MINUTE } from "../runtime/duration.ts";
+import { DAY, HOUR, MINUTE } from "../runtime/duration.ts";
 import type { Decision } from "./decision.ts";
 import { followPlan } from "./follow-plan.ts";
 import { endProblem, retainOrDelete } from "./inactive.ts";
@@ -16,6 +18,7 @@ import { type JobInputs, type Needs, unanswered } from "./inputs.ts";
 import { record } from "./journal.ts";
 import { countRepeats } from "./repeats.ts";
 import { isUnreported } from "./report.ts";
+import { ATTEMPT_CHECK, stableAt } from "./resume.ts";
 import { verdictOn } from "./verdict.ts";
 import { annotationWarnings } from "./warnings.ts";
 
@@ -23,8 +26,8 @@ import { annotationWarnings } from "./warnings.ts";
 export const HEARTBEAT = 5 * MINUTE;
 
 export function decideActive(before: Status, inputs: JobInputs): Decision | Needs {
-  const status = { ...runAgain(before, inputs), failing: undefined };
-  const verdict = verdictOn(status.memory, inputs);
+  const status = { ...runAgain(before, inputs), failing: undefined, requeue: unlessStable(before.requeue, inputs) };
+  const verdict = verdictOn(status, inputs);
   if ("needs" in verdict) return verdict;
   const checked = { ...status, memory: verdict.memory };
   const decision =
@@ -41,20 +44,34 @@ function runAgain(status: Status, { snapshot, now }: JobInputs): Status {
   return { ...again, memory: { ...again.memory, whyNotFailed } };
 }
 
+/** A hung job runs stably too, so its restarts go on counting. */
+const unlessStable = (requeue: Requeue | undefined, inputs: JobInputs) =>
+  requeue && (requeue.cause === "Hang" || stableAt(requeue, inputs) > inputs.now) ? requeue : undefined;
+
 function decideHealthy(before: Status, inputs: JobInputs): Decision | Needs {
+  const { now } = inputs;
+  const attemptIsStableAt = before.requeue ? stableAt(before.requeue, inputs) : now;
+  // A resumed job shows no error until its pods have tried to start.
+  if (!Number.isFinite(attemptIsStableAt) && isOpen(before.state))
+    return { status: { ...before, plan: undefined }, nextCheckAt: now + ATTEMPT_CHECK };
   const recovers = isOpen(before.state) && inputs.snapshot.job.state.is === "active";
   const needs = unanswered(inputs, recovers && { what: "stillActive" });
   if (needs) return needs;
   const status = endProblem(before, "running", inputs);
+  if (attemptIsStableAt > now) return { status, nextCheckAt: Math.min(attemptIsStableAt, now + HOUR) };
   // Time carried over from earlier admissions is cleared once a check sees the pods run. Healthy pods trigger no check.
-  return hasBanked(status.memory) ? { status, nextCheckAt: inputs.now + MINUTE } : retainOrDelete(status, true, inputs);
+  return hasBanked(status.memory) ? { status, nextCheckAt: now + MINUTE } : retainOrDelete(status, true, inputs);
 }
 
 function decideUnhealthy(before: Status, verdict: Unhealthy, inputs: JobInputs): Decision | Needs {
   const { now } = inputs;
-  const { finding, plan, facts, changesAt } = verdict;
+  const { plan, plans, facts, changesAt } = verdict;
+  const earlier = earlierRequeue(plan, facts);
+  // Each attempt has new pods, and the problem is as old as it was.
+  const isSame = earlier?.cause === verdict.finding.cause && isOpen(before.state);
+  const finding = isSame ? { ...verdict.finding, since: earlier.since } : verdict.finding;
   const reportAt = reportAtOf(plan);
-  const noted = noteProblem(before, verdict, inputs);
+  const noted = noteProblem(before, { ...verdict, finding }, inputs);
   const status = now >= reportAt && isUnreported(noted, finding) ? countRepeats(noted, finding, inputs) : noted;
   if ("needs" in status) return status;
 
@@ -62,7 +79,7 @@ function decideUnhealthy(before: Status, verdict: Unhealthy, inputs: JobInputs):
   const nextCheckAt = Math.min(now + (isQueued ? DAY : HEARTBEAT), changesAt);
   const decision = followPlan(
     status,
-    { finding, plan, facts, reportAt, nextCheckAt, renewsWarning: !isQueued },
+    { finding, plan, plans, facts, reportAt, nextCheckAt, renewsWarning: !isQueued },
     inputs,
   );
   return "needs" in decision || !isQueued || isNews(decision, inputs)
@@ -76,7 +93,7 @@ function noteProblem(before: Status, { finding, plan, tracked, facts }: Unhealth
     : record(transition(before, { is: "problemSeen" }, now), "seen", finding, finding.message);
   const key = failureKeyOf(plan);
   const wouldFail = tracked
-    .filter(({ action, dueAt }) => policy.mode === "observe" && action === "fail" && dueAt <= now)
+    .filter((one) => policy.mode === "observe" && wouldFailAt(one, one.dueAt, facts) <= now)
     .map(({ symptom, since }) => ({ cause: symptom.cause, setting: ownResponse(symptom, facts).setting, since }));
   return {
     ...status,

@@ -6,6 +6,7 @@ import { waitForBudget } from "./due-action.ts";
 import { recordFailure, sweep } from "./failed.ts";
 import type { JobInputs } from "./inputs.ts";
 import { idOf } from "./journal.ts";
+import { noteRequeue } from "./requeue.ts";
 import { announce } from "./warnings.ts";
 
 /** The rest of a decision, once it is known what came of its action. */
@@ -19,6 +20,10 @@ export function decideAfter(status: Status, act: DueAct, result: Result, inputs:
     case "noLongerSafe":
       return { status, nextCheckAt: now + 2 * SECOND };
     case "impossible": {
+      if (act.type === "requeue") {
+        const memory = { ...status.memory, whyNotRequeued: result.why };
+        return { status: { ...status, requeuing: undefined, memory }, nextCheckAt: now + SECOND };
+      }
       // A new episode, so that the job is reported once more, with this reason.
       const memory = { ...status.memory, whyNotFailed: result.why };
       return {
@@ -36,6 +41,8 @@ function afterSuccess(status: Status, act: DueAct, inputs: JobInputs): Decision 
       const warnings = [announce.replaced(`${act.pod.meta.uid}.replaced`, act.finding)];
       return { status: settleClaim(status, [], inputs), warnings, nextCheckAt: now + SECOND };
     }
+    case "requeue":
+      return noteRequeue(status, act.requeue, inputs);
     case "fail":
       return sweep(recordFailure(status, act.finding, act.failure, inputs), act.failure, true, inputs);
     case "free":

@@ -9,8 +9,8 @@ import { eventData, publish, record } from "./journal.ts";
 /** A check that was frozen, or has crawled, for this long writes nothing more. */
 export const CHECK_TIMEOUT = 2 * MINUTE;
 
-/** After this long, the check that claimed a pod has ended, and its delete request cannot still be under way. */
-const CLAIM_TIMEOUT = CHECK_TIMEOUT + MINUTE;
+/** After this long, the check that began an action has ended, and its request cannot still be under way. */
+export const CLAIM_TIMEOUT = CHECK_TIMEOUT + MINUTE;
 
 /** The note that a pod is about to be deleted, by which the deletion is counted and published exactly once. */
 export function claimOn(pod: Pod, finding: Finding, status: Status, inputs: JobInputs): Status["claim"] {

@@ -50,6 +50,9 @@ export function withClusterBlockers(
     : undefined;
   const facts = {
     hold: policy.annotated.hold,
+    maxHold: policy.settings.maxHold,
+    patience: policy.settings.patience,
+    wasRequeued: status.requeue !== undefined,
     paused: control?.paused ?? false,
     resumedAt: control?.resumedAt,
     controlIsUnreadable: matters && enforces && !control,

@@ -2,7 +2,9 @@ import { confirmedStall } from "../classifier/detectors/progress.ts";
 import { RECENT } from "../classifier/plan/conditions.ts";
 import { isOpen, type Status } from "../incident/schema.ts";
 import { stateOf } from "../kinds/job-tree.ts";
+import type { Mode } from "../policy/schema.ts";
 import { publishedLabels } from "../policy/settings.ts";
+import { isSuspended } from "../requeue/record.ts";
 import { MINUTE, SECOND } from "../runtime/duration.ts";
 import { decideActive } from "./active.ts";
 import { settleClaim } from "./claim.ts";
@@ -11,6 +13,7 @@ import { decideDeleted, decideFailed } from "./failed.ts";
 import { decideInactive } from "./inactive.ts";
 import type { Inputs, JobInputs, Needs } from "./inputs.ts";
 import { decideSucceeded } from "./leftovers.ts";
+import { followRequeue } from "./resume.ts";
 import { followWrapper } from "./wrapper.ts";
 
 /** One check of one job. Pure: it says what else it needs to have read, or what is to be saved, told and done. */
@@ -25,10 +28,11 @@ export function decide(inputs: Inputs | JobInputs): Decision | Needs {
     pods,
     inputs,
   );
-  if (policy.mode === "off") return decideInactive(labelled, "ignored", inputs);
-  const followed = followWrapper(labelled, inputs);
-  if ("needs" in followed) return followed;
-  const status = withMode(followed, policy.mode, inputs.now);
+  const requeued = followRequeue(withMode(labelled, policy.mode, inputs.now), inputs);
+  if (!("state" in requeued)) return requeued;
+  if (policy.mode === "off") return decideInactive(requeued, "ignored", inputs);
+  const status = followWrapper(requeued, inputs);
+  if ("needs" in status) return status;
 
   const state = stateOf(snapshot);
   const mayBeStalled = message.stalledSince ?? status.memory.stalledSince;
@@ -66,13 +70,15 @@ const LONG_GAP = 10 * MINUTE;
 function beginCheck(inputs: Inputs): Status {
   const { incident, now } = inputs;
   const { status } = incident;
-  const { state, finding, checkedAt, nextCheckAt, restraints } = status;
+  const { state, finding, checkedAt, nextCheckAt, restraints, requeue, requeues } = status;
   const watched = Math.max(0, Math.min(now, nextCheckAt + LONG_GAP) - checkedAt);
-  const gpus = isOpen(state) ? (finding?.gpus ?? 0) : 0;
+  const gpuSecondsOf = (gpus = 0) => Math.round((gpus * watched) / SECOND);
+  const freed = isSuspended(requeue) ? gpuSecondsOf(requeue?.gpus) : 0;
   return {
     ...status,
     checkedAt: now,
-    gpuSeconds: status.gpuSeconds + Math.round((gpus * watched) / SECOND),
+    gpuSeconds: status.gpuSeconds + (isOpen(state) ? gpuSecondsOf(finding?.gpus) : 0),
+    requeues: requeues && { ...requeues, freedGpuSeconds: requeues.freedGpuSeconds + freed },
     restraints: {
       ...restraints,
       outOfTouchAt: Math.max(restraints.outOfTouchAt ?? 0, outOfTouchAt(inputs)) || undefined,
@@ -89,7 +95,8 @@ function outOfTouchAt({ incident: { status }, message: { contact }, contactSince
   return since && (contact.interrupted || (open && status.checkedAt < since)) ? since : 0;
 }
 
-function withMode(status: Status, mode: Status["mode"], now: number): Status {
+function withMode(status: Status, mode: Mode, now: number): Status {
+  if (mode === "off") return status;
   const startsEnforcing = (isOpen(status.state) || status.plan) && status.mode === "observe" && mode === "enforce";
   return { ...status, mode, ...(startsEnforcing && { restraints: { ...status.restraints, confirmFrom: now } }) };
 }

@@ -4,6 +4,7 @@ import type { Status } from "../incident/schema.ts";
 import type { Failure } from "../kinds/job.ts";
 import type { Pod } from "../kubernetes/objects/pod.ts";
 import type { Write } from "../kubernetes/objects/resource.ts";
+import type { Requeue } from "../requeue/record.ts";
 
 export interface Decision {
   /** The incident from now on. The events to publish are in its outbox. */
@@ -24,13 +25,15 @@ export interface Warning {
   message: string;
 }
 
-/** An action that is due, and that no blocker forbids. It takes a place in the budget. */
+/** An action that is due, and that no blocker forbids. */
 export type DueAct = {
   finding: Finding;
+  needsBudget: boolean;
   /** Saved in the incident first, so that a later check can finish what this one began. */
   intent: Partial<Status>;
 } & (
   | { type: "replace"; pod: Pod; graceSeconds: 0 | undefined }
+  | { type: "requeue"; requeue: Requeue; writes: Write[] }
   | { type: "fail"; failure: Failure; write: Write }
   | { type: "free"; writes: Write[] }
 );
@@ -39,6 +42,8 @@ export type DueAct = {
 export interface OwedAct {
   type: "finish";
   writes: Write[];
+  /** Sent instead if the API server refuses those. */
+  fallback?: Write[];
 }
 
 export type Act = DueAct | OwedAct;

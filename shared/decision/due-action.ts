@@ -3,6 +3,7 @@ import { replacementSafety } from "../classifier/plan/replacing.ts";
 import { podOf } from "../classifier/symptom.ts";
 import type { Status } from "../incident/schema.ts";
 import { sign } from "../kinds/signature.ts";
+import { suspendWrites } from "../requeue/writes.ts";
 import { MINUTE, SECOND } from "../runtime/duration.ts";
 import { claimOn } from "./claim.ts";
 import { cleanUp } from "./clean-up.ts";
@@ -11,10 +12,12 @@ import type { Planned } from "./follow-plan.ts";
 import { type JobInputs, type Needs, unanswered } from "./inputs.ts";
 import { logRead, withOutput } from "./output.ts";
 import { noteBlocker } from "./report.ts";
-import { BUDGET, blockedByBudget } from "./stored-plan.ts";
+import { nextRequeue } from "./requeue.ts";
+import { BUDGET, blockedByBudget, needsBudget } from "./stored-plan.ts";
 
 /** The writes of an action that is due. `nextCheckAt` holds if there are none yet. */
-export function decideAction(status: Status, { finding, plan, facts }: Planned, inputs: JobInputs): Decision | Needs {
+export function decideAction(status: Status, planned: Planned, inputs: JobInputs): Decision | Needs {
+  const { finding, plan, facts } = planned;
   const { snapshot, now } = inputs;
   const { job, parts, child } = snapshot;
   const needs = unanswered(inputs, logRead(finding, inputs));
@@ -22,16 +25,23 @@ export function decideAction(status: Status, { finding, plan, facts }: Planned, 
   const { output } = withOutput(status, finding, inputs);
   const retry = { status, nextCheckAt: now + MINUTE };
 
+  const common = { finding, needsBudget: needsBudget(plan, facts) };
+  if (plan.action === "requeue") {
+    const requeue = nextRequeue(planned);
+    const writes = suspendWrites({ ...snapshot, queueWorkload: facts.queueWorkload }, requeue);
+    return { ...retry, act: { type: "requeue", ...common, intent: { output, requeuing: requeue }, requeue, writes } };
+  }
+
   // A Trial takes the reason of its child.
   const reason = finding.cause === "ChildFailed" && child?.state.is === "failed" ? child.state.reason : finding.cause;
   const failure = { reason, message: sign(finding.cause, ownMessage(finding)), at: now };
   if (plan.action === "free")
-    return { ...retry, act: { type: "free", finding, intent: {}, writes: cleanUp(failure, inputs).writes } };
+    return { ...retry, act: { type: "free", ...common, intent: {}, writes: cleanUp(failure, inputs).writes } };
   if (plan.action === "fail") {
     const write = job.fail(failure, parts);
     // A declared status may have no room for the reason and the message.
     const failing = job.kind.origin === "declared" ? { reason, message: failure.message } : undefined;
-    return { ...retry, act: write && { type: "fail", finding, intent: { output, failing }, failure, write } };
+    return { ...retry, act: write && { type: "fail", ...common, intent: { output, failing }, failure, write } };
   }
 
   const pod = podOf(plan.symptom);
@@ -42,7 +52,7 @@ export function decideAction(status: Status, { finding, plan, facts }: Planned, 
   const intent = { output, claim: claimOn(pod, finding, status, inputs) };
   return {
     ...retry,
-    act: { type: "replace", finding, intent, pod, graceSeconds: deletion?.safe ? deletion.graceSeconds : 0 },
+    act: { type: "replace", ...common, intent, pod, graceSeconds: deletion?.safe ? deletion.graceSeconds : 0 },
   };
 }
 

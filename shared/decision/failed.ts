@@ -65,7 +65,10 @@ export function sweep(status: Status, ending: Ending, isNews: boolean, inputs: J
 /** The job cannot be read any more, so its failure, if it had one, comes from the message. */
 export function decideDeleted(status: Status, inputs: Inputs): Decision | Needs {
   const { failure } = inputs.message;
-  const optedOut = !inputs.incident.stored && readMode(inputs.namespace?.labels[MODE]) === "off";
+  const optedOut =
+    !inputs.incident.stored &&
+    readMode(inputs.namespace?.labels[MODE]) === "off" &&
+    (inputs.installation.policy.minMode ?? "off") === "off";
   if (!failure || optedOut || status.state === "Failed") return decideInactive(status, "deleted", inputs);
   const finding = failureCause(status, failure, [], inputs);
   if ("needs" in finding) return finding;

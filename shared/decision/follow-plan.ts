@@ -1,6 +1,7 @@
 import type { Facts } from "../classifier/facts.ts";
 import type { Finding } from "../classifier/finding.ts";
 import { actAtOf, doubtOf } from "../classifier/plan/plan.ts";
+import { wouldFailAt } from "../classifier/plan/requeueing.ts";
 import type { Plan } from "../classifier/plan/rule.ts";
 import type { Status } from "../incident/schema.ts";
 import { MINUTE, SECOND } from "../runtime/duration.ts";
@@ -16,6 +17,8 @@ import { blockedByBudget, budgetSlot, effectsOf, storedPlanOf } from "./stored-p
 export interface Planned {
   finding: Finding;
   plan: Plan;
+  /** For all the job's problems. */
+  plans: Plan[];
   facts: Facts;
   reportAt: number;
   /** When to check again if the plan asks for nothing sooner. */
@@ -41,7 +44,7 @@ export function followPlan(before: Status, planned: Planned, inputs: JobInputs):
   if ("needs" in blocked) return blocked;
   const { plan, history } = blocked;
   const actAt = actAtOf(plan);
-  const stored = storedPlanOf(plan, inputs);
+  const stored = storedPlanOf(plan, planned.facts, inputs);
   const slot = now >= Math.min(reportAt, actAt) ? budgetSlot(stored, inputs) : undefined;
   const noted = {
     ...before,
@@ -53,8 +56,13 @@ export function followPlan(before: Status, planned: Planned, inputs: JobInputs):
 
   if (actAt > now) return { ...told, nextCheckAt: Math.min(nextCheckAt, actAt, blockerMayEndAt(told.status, finding)) };
   if (doubtOf(plan)) return { ...told, nextCheckAt: now + Math.min(MINUTE, Math.max(2 * SECOND, (now - actAt) / 3)) };
-  if (policy.mode !== "enforce")
-    return { ...told, status: reportWouldHave(withOutput(told.status, finding, inputs), finding, inputs), nextCheckAt };
+  if (policy.mode !== "enforce") {
+    const status = reportWouldHave(withOutput(told.status, finding, inputs), stored.action, finding, inputs);
+    // In an outage a requeued job is retried for as long as that lasts.
+    const failAt = history.outageSince ? Number.POSITIVE_INFINITY : wouldFailAt(plan, actAt, planned.facts);
+    if (failAt > now) return { ...told, status, nextCheckAt: Math.min(nextCheckAt, failAt) };
+    return { ...told, status: reportWouldHave(status, "fail", finding, inputs), nextCheckAt };
+  }
   if (slot?.mustWait) return { ...told, ...waitForBudget(told.status, finding, slot.why, slot.at) };
   const acting = decideAction(told.status, { ...planned, plan }, inputs);
   return "needs" in acting ? acting : { ...told, ...acting };

@@ -32,7 +32,7 @@ export interface JobInputs extends Inputs {
 
 /** The reads that few checks need. A decision asks for each at most once. */
 export type Read =
-  | { what: "control" | "allNodes" | "confirmedHang" | "stillActive" }
+  | { what: "control" | "allNodes" | "confirmedHang" | "stillActive" | "queueWorkload" | "mayRequeue" }
   | { what: "nodes"; names: string[] }
   | { what: "kubelet" | "nodeIsSuspect"; node: string }
   | { what: "events"; uids: string[] }
@@ -49,6 +49,8 @@ export interface Answers extends Record<Read["what"], unknown> {
   confirmedHang: Activity | undefined;
   /** A job is read before its pods, so a missing pod may mean that the job has ended since. That read fails as a conflict. */
   stillActive: true;
+  queueWorkload: Snapshot["queueWorkload"];
+  mayRequeue: boolean;
   nodes: Snapshot["nodes"];
   kubelet: ClusterFacts["kubelet"];
   nodeIsSuspect: boolean;

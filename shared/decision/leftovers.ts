@@ -49,5 +49,9 @@ export function decideLeftovers(status: Status, finding: Finding, inputs: JobInp
   const times = { since: reportedAt - reportAfter, confirmedAt: reportedAt };
   const [plan] = plansFor([{ symptom, track: { ...track(symptom, facts), ...times }, peers: NO_PEERS }], facts);
   if (now < reportAt || !plan) return { status, nextCheckAt: reportAt };
-  return followPlan(status, { finding, plan, facts, reportAt, nextCheckAt: now + HOUR, renewsWarning: true }, inputs);
+  return followPlan(
+    status,
+    { finding, plan, plans: [plan], facts, reportAt, nextCheckAt: now + HOUR, renewsWarning: true },
+    inputs,
+  );
 }

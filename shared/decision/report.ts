@@ -35,9 +35,10 @@ function publishStuck(status: Status, finding: Finding, inputs: JobInputs): Stat
   return record(markSaid(told, key), "reported", finding, finding.message);
 }
 
-/** Subscribers know two actions: one ends the job, and the other deletes pods. */
-function publishedPlan({ action, at }: StoredPlan) {
+/** Subscribers know two actions: one ends the job, and the other deletes pods. A requeue is a step towards the first. */
+function publishedPlan({ action, at, failAt }: StoredPlan) {
   if (at === undefined) return undefined;
+  if (failAt !== undefined) return { action: "fail" as const, at: isoOf(failAt), requeueAt: isoOf(at) };
   if (action === "fail") return { action: "fail" as const, at: isoOf(at) };
   return { action: "replace" as const, at: isoOf(at), free: action === "free" || undefined };
 }
@@ -86,13 +87,20 @@ export function noteBlocker(
 }
 
 /** In observe mode, at the moment when enforce mode would act. */
-export function reportWouldHave(status: Status, finding: Finding, inputs: JobInputs): Status {
+export function reportWouldHave(status: Status, action: string, finding: Finding, inputs: JobInputs): Status {
   const { now } = inputs;
-  const action = (["fail", "replace"] as const).find((known) => known === status.plan?.action);
   const key = `would-${action}`;
-  if (!action || wasSaid(status, key)) return status;
-  const wouldHave = status.wouldHave?.action === "fail" ? status.wouldHave : { action, at: now, cause: finding.cause };
-  const data = { ...eventData(finding, status, inputs), wouldHave: action };
+  if (action === "free" || wasSaid(status, key)) return status;
+  const isGraver = GRAVITY.indexOf(action) >= GRAVITY.indexOf(status.wouldHave?.action ?? "");
+  const wouldHave =
+    isGraver && status.wouldHave?.action !== "fail" ? { action, at: now, cause: finding.cause } : status.wouldHave;
+  const told =
+    action === "requeue"
+      ? { wouldRequeue: true, plan: status.plan && publishedPlan(status.plan) }
+      : { wouldHave: action === "fail" ? ("fail" as const) : ("replace" as const) };
+  const data = { ...eventData(finding, status, inputs), ...told };
   const event = createEvent("dev.unstick.job.stuck.v1", idOf(key, status, inputs), now, data);
   return record(publish(markSaid({ ...status, wouldHave }, key), event), "wouldAct", finding, action);
 }
+
+const GRAVITY = ["replace", "requeue", "fail"];

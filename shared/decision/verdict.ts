@@ -2,6 +2,7 @@ import { classify, type Verdict } from "../classifier/classify.ts";
 import { mergeActivity } from "../classifier/detectors/hangs.ts";
 import { eventsNeeded } from "../classifier/detectors/index.ts";
 import { trackProgress } from "../classifier/detectors/progress.ts";
+import type { Snapshot } from "../classifier/facts.ts";
 import type { Memory } from "../classifier/memory.ts";
 import { mayBeTheNode } from "../classifier/nodes/pod-failure.ts";
 import { eventsUnread } from "../classifier/plan/doubts.ts";
@@ -9,19 +10,28 @@ import { spendsRetries } from "../classifier/plan/graces.ts";
 import { reportAtOf } from "../classifier/plan/plan.ts";
 import type { Plan } from "../classifier/plan/rule.ts";
 import { countRetries } from "../classifier/retries.ts";
+import type { Status } from "../incident/schema.ts";
+import type { Settings } from "../policy/settings.ts";
+import { avoidedNodes } from "../requeue/avoid-nodes.ts";
+import { needsQueueWorkload } from "../requeue/queue-workload.ts";
 import { isoOf } from "../runtime/instant.ts";
-import { type JobInputs, type Needs, unanswered } from "./inputs.ts";
+import { type JobInputs, type Message, type Needs, unanswered } from "./inputs.ts";
 
 /** Classifies a job. Its nodes and most of its Events are asked for only once it is to be reported or acted on. */
-export function verdictOn(earlier: Memory, inputs: JobInputs): Verdict | Needs {
+export function verdictOn({ memory: earlier, requeue, restraints }: Status, inputs: JobInputs): Verdict | Needs {
   const { message, answers, policy, now } = inputs;
   const memory = withNews(earlier, inputs);
   const mayNeverFit = message.mayNeverFit || memory.tracks.some(({ cause }) => cause === "NeverFits");
   const needsAllNodes = unanswered(inputs, mayNeverFit && { what: "allNodes" });
   if (needsAllNodes) return needsAllNodes;
 
-  const { allNodes, nodes = inputs.snapshot.nodes, events = inputs.snapshot.events } = answers;
-  const snapshot = { ...inputs.snapshot, allNodes, nodes, events, autoscaler: message.autoscaler };
+  const { allNodes, queueWorkload, nodes = inputs.snapshot.nodes, events = inputs.snapshot.events } = answers;
+  const snapshot = {
+    ...{ ...inputs.snapshot, allNodes, nodes, events, queueWorkload, requeue },
+    autoscaler: message.autoscaler,
+    inOutage: restraints.outageSince !== undefined,
+    lacksRequeueRight: answers.mayRequeue === false,
+  };
   const verdict = classify(snapshot, memory, policy.settings, now);
   if (verdict.is === "healthy") return verdict;
 
@@ -29,9 +39,17 @@ export function verdictOn(earlier: Memory, inputs: JobInputs): Verdict | Needs {
   const isUrgent = Math.min(plan.dueAt, reportAtOf(plan)) <= now || spendsRetries(plan);
   const names = isUrgent ? [...new Set(tracked.flatMap(nodeThatMatters))] : [];
   const lacksEvents = plan.dueAt <= now && plan.blockers.some(({ rule }) => rule === eventsUnread.name);
+  const mayBeRequeued =
+    tracked.some(({ response }) => ["requeue", "replace"].includes(response.action)) ||
+    avoidedNodes(snapshot.job).length > 0;
   // Nodes come first, since a cordon or a taint can make an action due.
   return (
-    unanswered(inputs, names.length > 0 && { what: "nodes", names }) ??
+    unanswered(
+      inputs,
+      names.length > 0 && { what: "nodes", names },
+      mayBeRequeued && policy.mode === "enforce" && { what: "mayRequeue" },
+      mayBeRequeued && needsQueueWorkload(snapshot) && { what: "queueWorkload" },
+    ) ??
     unanswered(
       inputs,
       lacksEvents && { what: "events", uids: eventsNeeded(snapshot, verdict.memory, message, true) },
@@ -48,6 +66,17 @@ function withNews(memory: Memory, { message, snapshot, policy: { settings }, ins
   // Clamp the timestamp, so that clock skew cannot hide newer reports.
   const said = message.activity && { ...message.activity, at: isoOf(Math.min(now, Date.parse(message.activity.at))) };
   const activity = installation.policy.hangs && mergeActivity(memory.activity, said);
-  const counted = countRetries({ ...memory, activity }, snapshot, message, settings.countRetries, now);
+  const mayHaveRun = memory.mayHaveRun || ranUnwatched(snapshot, message, settings) || undefined;
+  const counted = countRetries({ ...memory, activity, mayHaveRun }, snapshot, message, settings.countRetries, now);
   return trackProgress(counted, snapshot, message, settings, now);
+}
+
+/**
+ * Only a watcher knows how long a deleted pod ran. Whether there was time for a stable run between the job's admission
+ * and both its oldest pod and the exporter's start.
+ */
+function ranUnwatched({ job, pods }: Snapshot, { contact }: Message, { crashLoop }: Settings): boolean {
+  if (!contact || job.admittedAt === undefined || pods.length === 0) return false;
+  const knownFrom = pods.reduce((at, { meta }) => Math.min(at, meta.createdAt), Date.parse(contact.since));
+  return knownFrom - Math.max(job.admittedAt, job.resumedAt ?? 0) >= crashLoop.stableAfter;
 }

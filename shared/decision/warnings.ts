@@ -2,16 +2,19 @@
 
 import type { JobRef } from "../../events/envelope.ts";
 import { type Finding, ownMessage } from "../classifier/finding.ts";
-import { holdCommand, logsCommand } from "../incident/commands.ts";
+import { holdCommand, logsCommand, releaseCommand } from "../incident/commands.ts";
 import type { Status } from "../incident/schema.ts";
 import { isPod } from "../kinds/inferred.ts";
 import { clockOf } from "../kubernetes/objects/meta.ts";
+import type { Requeue } from "../requeue/record.ts";
 import { MINUTE } from "../runtime/duration.ts";
 import type { Warning } from "./decision.ts";
 import type { JobInputs } from "./inputs.ts";
 
 function wordsFor(action: string, { pods }: Finding) {
   if (action === "fail") return { subject: "this job", verb: "failed", will: "WillBeFailed", would: "WouldBeFailed" };
+  if (action === "requeue")
+    return { subject: "this job", verb: "requeued", will: "WillBeRequeued", would: "WouldBeRequeued" };
   if (action === "free")
     return {
       subject: "the pods that this job left",
@@ -41,12 +44,13 @@ export function stuckWarning(id: string, finding: Finding, { mode, plan }: Statu
   const at = mode === "enforce" && plan.at !== undefined && plan.at < now - MINUTE ? undefined : plan.at;
   const time =
     at === undefined ? `once nothing holds it back${plan.heldBy ? ` (${plan.heldBy})` : ""}` : `at ${clockOf(at)}`;
+  const retries = plan.failAt ? ` A requeue suspends the job and tries it again, until ${clockOf(plan.failAt)}.` : "";
   if (mode === "observe") {
     const outcome = `${subject} would ${at !== undefined && at <= now ? "have been" : "be"} ${verb} ${time}`;
     return {
       id,
       reason: would,
-      message: `unstick only observes, and will do nothing. In enforce mode ${outcome}. ${problem}`,
+      message: `unstick only observes, and will do nothing. In enforce mode ${outcome}.${retries} ${problem}`,
     };
   }
   const outcome = `${subject.replace(/^./, (letter) => letter.toUpperCase())} will be ${verb} ${time}`;
@@ -55,7 +59,7 @@ export function stuckWarning(id: string, finding: Finding, { mode, plan }: Statu
   return {
     id,
     reason: at === undefined ? "Stuck" : will,
-    message: `${outcome}${unless}. ${problem}${logs} ${howToHold(incident.job)}`,
+    message: `${outcome}${unless}.${retries} ${problem}${logs} ${howToHold(incident.job)}`,
   };
 }
 
@@ -84,6 +88,21 @@ export const announce = {
       id,
       reason: finding.cause,
       message: finding.class === "crashing" && !isPod(incident.job) ? message + log : message,
+    };
+  },
+  requeued(
+    id: string,
+    finding: Finding,
+    { retryAt, suspendedAt, failAt, avoidNodes }: Requeue,
+    { incident }: JobInputs,
+  ): Warning {
+    const when = retryAt > suspendedAt ? `at ${clockOf(retryAt)}` : "as soon as its pods are gone";
+    const where = avoidNodes.length > 0 ? `, away from ${avoidNodes.join(", ")}` : "";
+    const plan = `unstick suspended this job, and tries it again ${when}${where}. If it is still stuck at ${clockOf(failAt)}, unstick fails it.`;
+    return {
+      id,
+      reason: "Requeued",
+      message: `${plan} ${describe(finding)} To try now: ${releaseCommand(incident.job)}`,
     };
   },
   replaced: (id: string, finding: Finding): Warning => ({

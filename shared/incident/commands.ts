@@ -19,3 +19,7 @@ export function logsCommand(namespace: string, { class: causeClass, pods: [culpr
   const words = ["-n", namespace, name, "-c", container, ...(restarts ? ["--previous"] : [])];
   return `kubectl logs ${words.map(shellWord).join(" ")}`;
 }
+
+/** The command that resumes a requeued job now. */
+export const releaseCommand = ({ apiVersion, kind, name, namespace }: JobRef) =>
+  `unstick release -n ${shellWord(namespace)} ${shellWord(`${[kind.toLowerCase(), groupOf(apiVersion)].filter(Boolean).join(".")}/${name}`)}`;

@@ -5,6 +5,7 @@ import { findingSchema } from "../classifier/finding.ts";
 import { causeSchema, memorySchema, replacementSchema } from "../classifier/memory.ts";
 import { blockerHistorySchema } from "../classifier/plan/conditions.ts";
 import { crashSchema } from "../crashes/crash.ts";
+import { requeueSchema, requeueTotalsSchema } from "../requeue/record.ts";
 import { instant } from "../runtime/instant.ts";
 import { overstaySchema } from "./overstays.ts";
 import { undeliveredSchema } from "./undelivered.ts";
@@ -13,7 +14,17 @@ import { undeliveredSchema } from "./undelivered.ts";
 const action = z.string();
 
 export type EntryType =
-  "seen" | "reported" | "held" | "wouldAct" | "replaced" | "failed" | "ownerFailed" | "recovered" | "ended";
+  | "seen"
+  | "requeued"
+  | "resumed"
+  | "reported"
+  | "held"
+  | "wouldAct"
+  | "replaced"
+  | "failed"
+  | "ownerFailed"
+  | "recovered"
+  | "ended";
 
 const entrySchema = z.object({
   at: instant,
@@ -36,6 +47,7 @@ export const statusSchema = z.object({
     .object({
       action,
       at: instant.optional(),
+      failAt: instant.optional().describe("For a requeue: when the job is failed if no attempt runs."),
       heldBy: z.string().optional().describe("Why it waits: the first of the blockers."),
       blockers: z
         .array(z.object({ rule: z.string(), why: z.string(), until: instant.optional() }))
@@ -90,6 +102,9 @@ export const statusSchema = z.object({
     .object({ replacement: replacementSchema, version: z.string(), event: publishedEventSchema })
     .optional()
     .describe("A pod's deletion that has been decided and is not yet confirmed."),
+  requeue: requeueSchema.optional().describe("The job's latest requeue, until the job has run stably."),
+  requeuing: requeueSchema.optional().describe("A requeue that has been decided and is not yet confirmed."),
+  requeues: requeueTotalsSchema.optional().describe("How often the job was requeued, and the GPU time given back."),
   failing: z
     .object({ reason: z.string(), message: z.string() })
     .optional()

@@ -2,6 +2,7 @@ import type { Meta } from "../kubernetes/objects/meta.ts";
 import { startOf } from "../kubernetes/objects/privacy.ts";
 import { DURATION_FORMS, parseDuration } from "../runtime/duration.ts";
 import { MODES, type Mode } from "./schema.ts";
+import type { Settings } from "./settings.ts";
 
 export const MODE = "unstick.dev/mode";
 export const START_DEADLINE = "unstick.dev/start-deadline";
@@ -51,4 +52,14 @@ export function annotationsOf(ownerChain: Pick<Meta, "annotations">[]): JobAnnot
     hangAfter: duration(HANG_AFTER, 0, "the job is not checked for hangs")?.ms,
     problems,
   };
+}
+
+/** The mode that a label or an annotation gets, at least the administrator's `minMode`. */
+export const atLeast = (mode: Mode, { minMode }: Pick<Settings, "minMode">): Mode =>
+  MODES.indexOf(mode) < MODES.indexOf(minMode) ? minMode : mode;
+
+/** A longer limit on a hang postpones the action as a hold does, so `maxHold` bounds it too. */
+export function boundedHangAfter(hangAfter: number | undefined, { maxHold, respondTo }: Settings): number | undefined {
+  if (hangAfter === undefined || maxHold === undefined) return hangAfter;
+  return Math.min(hangAfter || Number.POSITIVE_INFINITY, respondTo("Hang").grace + maxHold);
 }

@@ -2,7 +2,7 @@ import { isInstallHook } from "../kinds/hooks.ts";
 import { barePod } from "../kinds/inferred.ts";
 import type { Job } from "../kinds/job.ts";
 import type { StringMap } from "../kubernetes/objects/meta.ts";
-import { annotationsOf, type JobAnnotations, MODE, readMode } from "./annotations.ts";
+import { annotationsOf, atLeast, boundedHangAfter, type JobAnnotations, MODE, readMode } from "./annotations.ts";
 import { MODES, type Mode, type Policy } from "./schema.ts";
 import { type Settings, settingsFor } from "./settings.ts";
 
@@ -45,11 +45,15 @@ export function effectivePolicy(
     (Array.isArray(enforce) ? enforce.includes(job.ref.namespace) : enforce) &&
     (!job.kind.editsSpec || policy.allowSpecEdits.includes(job.ref.kind));
   const asked = [readMode(namespaceLabels[MODE]), annotated.mode].reduce<Mode>(
-    (inherited, own) => (own === "unreadable" ? lowest(inherited, "observe") : (own ?? inherited)),
+    (inherited, own) =>
+      own === undefined ? inherited : atLeast(own === "unreadable" ? lowest(inherited, "observe") : own, settings),
     settings.mode ?? "enforce",
   );
   const insists =
-    settings.enforcedByOverride || annotated.mode === "enforce" || readMode(namespaceLabels[MODE]) === "enforce";
+    settings.enforcedByOverride ||
+    settings.minMode === "enforce" ||
+    annotated.mode === "enforce" ||
+    readMode(namespaceLabels[MODE]) === "enforce";
   return {
     mode: lowest(asked, settings.maxMode, granted ? "enforce" : "observe"),
     settings: {
@@ -57,7 +61,7 @@ export function effectivePolicy(
       installer: !insists && ownerChain.some(installs),
       startDeadline: (annotated.startDeadline ?? settings.startDeadline) || undefined,
       sparesPod: job.kind === barePod && !policy.allowSpecEdits.includes(job.ref.kind),
-      hangAfter: annotated.hangAfter,
+      hangAfter: boundedHangAfter(annotated.hangAfter, settings),
     },
     annotated,
   };

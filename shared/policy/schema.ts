@@ -70,6 +70,18 @@ const crashPattern = z.strictObject({
 const layer = {
   mode: z.enum(MODES).optional().describe("For jobs and namespaces that set none. By default, the installation's."),
   maxMode: z.enum(MODES).optional().describe("No label or annotation goes above this."),
+  minMode: z.enum(MODES).optional().describe("No label or annotation goes below this."),
+  maxHold: duration.optional().describe("The longest that a job's annotations can postpone an action."),
+  requeue: z
+    .strictObject({
+      enabled: z.boolean().optional().describe("With false, a job that would be requeued is failed."),
+      firstWait: duration.optional().describe("Before the first resume. It doubles each time."),
+      longestWait: duration.optional(),
+      giveUpAfter: duration.optional().describe("How long a job is retried for a fault that is not its own."),
+      hangRestarts: z.int().min(1).max(20).optional().describe("Restarts of a hung job with no work between them."),
+    })
+    .optional()
+    .describe("How a job is suspended and tried again."),
   startDeadline: duration
     .optional()
     .describe("Fail a job that has not started this long after it was admitted. 0 is none."),
@@ -90,7 +102,9 @@ const layer = {
   replacements: z.int().min(0).max(20).optional().describe("How often one replica may be replaced in a day."),
   patience: duration
     .optional()
-    .describe("The least grace for a job that has work to lose, or whose pod cannot be replaced."),
+    .describe(
+      "The least grace for a job that has work to lose, and how long a job is requeued for something that is missing.",
+    ),
   notice: duration.optional().describe("The least time between warning a job and acting on it."),
   countRetries: z.boolean().optional().describe("Hold Kubeflow jobs to their backoffLimit across deleted pods."),
   keepLogLines: z.int().min(0).max(200).optional().describe("Keep this much of the culprit's log in the incident."),

@@ -1,7 +1,7 @@
 import { CAUSES, type Cause, type CauseClass, CLASSES, type Response } from "../classifier/causes.ts";
 import type { CrashPattern } from "../crashes/crash.ts";
 import type { Meta, StringMap } from "../kubernetes/objects/meta.ts";
-import { MINUTE } from "../runtime/duration.ts";
+import { HOUR, MINUTE } from "../runtime/duration.ts";
 import type { Layer, Mode, Pattern, Policy } from "./schema.ts";
 import { fitsWildcard } from "./wildcard.ts";
 
@@ -14,6 +14,9 @@ export interface SourcedResponse extends Response {
 export interface Settings {
   mode: Mode | undefined;
   maxMode: Mode;
+  minMode: Mode;
+  maxHold: number | undefined;
+  requeue: { enabled: boolean; firstWait: number; longestWait: number; giveUpAfter: number; hangRestarts: number };
   startDeadline: number | undefined;
   /** From the job's annotation. */
   hangAfter?: number;
@@ -109,6 +112,15 @@ function merge(layers: [string, Layer][]): Settings {
   return {
     mode: last((layer) => layer.mode),
     maxMode: last((layer) => layer.maxMode) ?? "enforce",
+    minMode: last((layer) => layer.minMode) ?? "off",
+    maxHold: last((layer) => layer.maxHold),
+    requeue: {
+      enabled: last((layer) => layer.requeue?.enabled) ?? true,
+      firstWait: last((layer) => layer.requeue?.firstWait) ?? MINUTE,
+      longestWait: last((layer) => layer.requeue?.longestWait) ?? 10 * MINUTE,
+      giveUpAfter: last((layer) => layer.requeue?.giveUpAfter) ?? 6 * HOUR,
+      hangRestarts: last((layer) => layer.requeue?.hangRestarts) ?? 3,
+    },
     startDeadline: last((layer) => layer.startDeadline) || undefined,
     crashLoop: {
       restarts: last((layer) => layer.crashLoop?.restarts) ?? 5,

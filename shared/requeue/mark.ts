@@ -23,7 +23,7 @@ export type Suspension = "ours" | "theirs" | "none";
 export const formatMark = (mark: RequeueMark) => JSON.stringify(markSchema.encode(mark));
 
 /** The job's owner can edit the annotation. The job is still owed its resume, so an unreadable mark is due at once. */
-const UNREADABLE: RequeueMark = { count: 1, cause: "Unknown", retryAt: 0, failAt: 0 };
+export const UNREADABLE: RequeueMark = { count: 1, cause: "Unknown", retryAt: 0, failAt: 0 };
 
 export function readMark({ annotations }: Pick<Meta, "annotations">): RequeueMark | undefined {
   const value = annotations[REQUEUED];

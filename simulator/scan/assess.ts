@@ -16,6 +16,8 @@ import { readNamespace } from "../../shared/kubernetes/api/read-snapshot.ts";
 import { hasEnded } from "../../shared/kubernetes/objects/pod-facts.ts";
 import { effectivePolicy } from "../../shared/policy/effective.ts";
 import type { Policy } from "../../shared/policy/schema.ts";
+import type { RequeueMark } from "../../shared/requeue/mark.ts";
+import { readQueueWorkload } from "../../shared/requeue/queue-workload.ts";
 import { backdatedMemory } from "./backdate.ts";
 import { type ExpectedAction, expectedActionOf } from "./expected-action.ts";
 import type { Inventory } from "./inventory.ts";
@@ -37,6 +39,7 @@ export interface Assessment {
   job: JobRef;
   state: JobState;
   optedOut: boolean;
+  requeueMark?: RequeueMark;
   unseenKind: string | undefined;
   problem: Problem | undefined;
   /** Where its pods are. */
@@ -60,12 +63,22 @@ export async function assess(
     const state = stateOf(tree);
     const optedOut = effective.mode === "off";
     const nodes = [...new Set(pods.flatMap((pod) => (pod.node && !hasEnded(pod) ? [pod.node] : [])))];
-    const assessment = { job: job.ref, state, optedOut, unseenKind: tree.unseenOwner?.kind, problem: undefined, nodes };
+    const assessment = {
+      job: job.ref,
+      state,
+      optedOut,
+      requeueMark: job.requeueMark,
+      unseenKind: tree.unseenOwner?.kind,
+      problem: undefined,
+      nodes,
+    };
 
-    const snapshot = { ...tree, ...nodeFacts };
+    const snapshot = { ...tree, ...nodeFacts, queueWorkload: await readQueueWorkload(cluster, tree) };
     const empty = { ...NO_MEMORY, activity: inventory.quiet?.get(job.ref.uid) };
     const memory =
-      state.is === "active" && !optedOut ? backdatedMemory(snapshot, empty, effective.settings, now) : undefined;
+      state.is === "active" && !optedOut && !job.requeueMark
+        ? backdatedMemory(snapshot, empty, effective.settings, now)
+        : undefined;
     const message = { cluster: "scan", job: job.ref, suspects: [], gone: [], longestRunSeconds: 0, sentAt: now };
     const inputs = memory && {
       ...{ now, installation, message, namespace, snapshot, policy: effective, contactSince: now },
@@ -98,6 +111,8 @@ function decideFrom(inputs: JobInputs, related: RelatedIncident[]): Decision {
     control: UNUSED_LEASE,
     confirmedHang: inputs.incident.status.memory.activity,
     stillActive: true,
+    queueWorkload: inputs.snapshot.queueWorkload,
+    mayRequeue: true,
     kubelet: undefined,
     nodeIsSuspect: false,
     earlierAttempts: [],

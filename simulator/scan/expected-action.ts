@@ -7,7 +7,7 @@ import { formatDuration } from "../../shared/runtime/duration.ts";
 
 /** What enforce mode would do. `unknown` is for a job of which only the pods were seen. */
 export type ExpectedAction =
-  | { action: "fail" | "replace"; grace: number; blocker: Blocker | undefined }
+  | { action: "requeue" | "fail" | "replace"; grace: number; blocker: Blocker | undefined }
   | { action: "report" | "wait" | "unknown"; why?: string };
 
 /** A crashing container runs at one check and not at the next, and a scan without Events has a warning of its own. */
@@ -31,7 +31,7 @@ export function expectedActionOf(
 
 export function describeExpected(expected: ExpectedAction, { pods }: Finding): string {
   if ("grace" in expected) {
-    const verb = expected.action === "fail" ? "fail" : `replace pod ${pods[0]?.name}`;
+    const verb = expected.action === "replace" ? `replace pod ${pods[0]?.name}` : expected.action;
     return expected.blocker
       ? `would wait: ${expected.blocker.why}`
       : `would ${verb} after ${formatDuration(expected.grace)}`;

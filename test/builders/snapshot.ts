@@ -45,9 +45,9 @@ export const event = (reason, seconds, message = "") => ({
 });
 
 /** A batch Job that needs all of its pods. `events` are by pod. Each pod's have been read, unless they are null. */
-export function snapshot({ pods, spec = {}, events = {}, nodes = {} }) {
+export function snapshot({ pods, annotations = {}, spec = {}, events = {}, nodes = {} }) {
   const job = batchJob.parse({
-    metadata: { name: "train", namespace: "team", uid: "job" },
+    metadata: { name: "train", namespace: "team", uid: "job", annotations },
     spec: { parallelism: pods.length, completions: pods.length, backoffLimit: 100, ...spec },
   });
   const read = events ? pods.map(({ meta }) => [meta.uid, events[meta.uid] ?? []]) : [];

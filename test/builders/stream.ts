@@ -9,12 +9,16 @@ export { every, stamp } from "../../simulator/testing/scenario.ts";
 /** Published events, flattened, with times in seconds from `start`. */
 export function digestOf(published, start) {
   const events = published.map(({ type, time, data }) => ({
-    what: type.split(".").at(-2),
+    what: data.requeued ? "requeued" : type.split(".").at(-2),
     at: Math.round((Date.parse(time) - start) / 1000),
     ...data,
   }));
-  return { events, actions: events.filter(({ what, failedBy }) => what === "replaced" || failedBy === "unstick") };
+  const isAction = ({ what, failedBy }) => what === "replaced" || what === "requeued" || failedBy === "unstick";
+  return { events, actions: events.filter(isAction) };
 }
+
+/** A job is then failed when it would first be requeued. A test of graces and brakes has one action to look for. */
+export const WITHOUT_REQUEUE = { requeue: { enabled: false } };
 
 /** A scenario that also shows what `unstick/testing` keeps to itself: the incidents, and every write in full. */
 export class Stream extends Scenario {
@@ -30,11 +34,12 @@ export class Stream extends Scenario {
     return this.meanwhile(at, ({ cluster, host, now }) => setPaused(cluster, host.installation.home, paused, now));
   }
 
-  async play({ until = 2700, policy = {}, enforce = true, quarantineNodes = false } = {}) {
+  /** A test of requeues passes `requeues: true`. */
+  async play({ until = 2700, policy = {}, enforce = true, quarantineNodes = false, requeues = false } = {}) {
     const [published, ofNodes, writes] = [[], [], []];
     const moments = [...this.#steps, ...this.until(until)].sort((a, b) => a.time - b.time);
     const options = {
-      policy: policySchema.parse(policy),
+      policy: policySchema.parse({ ...(!requeues && WITHOUT_REQUEUE), ...policy }),
       enforce,
       quarantineNodes,
       onEvent: (event) => published.push(event),

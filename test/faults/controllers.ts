@@ -10,6 +10,13 @@ const KUBELET_CATCHES_UP = 55 * SECOND;
 const API_VERSIONS = { Job: "batch/v1", PyTorchJob: "kubeflow.org/v1", Trial: "kubeflow.org/v1beta1" };
 const ownedBy = ({ apiVersion, kind, name, uid }) => [{ apiVersion, kind, name, uid, controller: true }];
 
+const avoidedBy = ({ spec }) =>
+  spec.template?.spec.affinity?.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms[0].matchFields.flatMap(
+    ({ values }) => values,
+  ) ?? [];
+
+export const isSuspended = ({ spec }) => Boolean((spec.runPolicy ?? spec).suspend);
+
 export const refOf = ({ kind = "Job", namespace = "team", name, submittedAt = 0 }) => ({
   apiVersion: API_VERSIONS[kind],
   kind,
@@ -22,7 +29,14 @@ function specOf({ kind = "Job", name, replicas = 1, backoffLimit = 100 }) {
   if (kind === "Trial") return { runSpec: { apiVersion: "batch/v1", kind: "Job", metadata: { name } } };
   if (kind === "PyTorchJob") return { runPolicy: { backoffLimit }, pytorchReplicaSpecs: { Worker: { replicas } } };
   const selector = { matchLabels: { "training.kubeflow.org/job-name": name } };
-  return { parallelism: replicas, completions: replicas, completionMode: "Indexed", backoffLimit, selector };
+  return {
+    parallelism: replicas,
+    completions: replicas,
+    completionMode: "Indexed",
+    backoffLimit,
+    selector,
+    template: { spec: {} },
+  };
 }
 
 /**
@@ -34,6 +48,8 @@ export class ModelJob {
   retries = new Map();
   #generations = new Map();
   #counted = new Set();
+  #stopping = new Set();
+  resumedTooSoon = false;
   #pending = false;
 
   constructor(plan, world) {
@@ -75,6 +91,9 @@ export class ModelJob {
   #sync() {
     const isBatch = this.ref.kind === "Job";
     const over = ({ metadata, status }) => metadata.deletionTimestamp || status.phase === "Failed";
+    if (isSuspended(this.object())) return this.#whileSuspended();
+    if (this.pods().some(({ metadata }) => this.#stopping.has(metadata.uid))) this.resumedTooSoon = true;
+    if (!this.object().status.startTime) this.#setStatus({ startTime: this.#stamp() });
     const uncounted = this.pods().filter((pod) => over(pod) && !this.#counted.has(pod.metadata.uid));
     if (isBatch && uncounted.length > 0) this.#count(uncounted);
     for (const pod of this.pods()) if (pod.metadata.deletionTimestamp) this.cluster.remove(PODS, pod);
@@ -89,6 +108,15 @@ export class ModelJob {
     } else if (isBatch && conditions.length === 1) {
       this.#setStatus({ conditions: [...conditions, { ...conditions[0], type: "Failed" }] });
       if (this.plan.ttl !== undefined) this.world.writeAfter(this.plan.ttl, () => this.#collect());
+    }
+  }
+
+  /** Its pods count for nothing, and take their time to stop. */
+  #whileSuspended() {
+    for (const pod of this.pods().filter(({ metadata }) => !this.#stopping.has(metadata.uid))) {
+      this.#stopping.add(pod.metadata.uid);
+      this.#requestDeletion(pod);
+      this.world.writeAfter(this.timeline.upTo(30 * SECOND), () => this.cluster.remove(PODS, pod));
     }
   }
 
@@ -132,7 +160,9 @@ export class ModelJob {
     const { namespace } = this.ref;
     const metadata = { namespace, name, uid, labels, ownerReferences, creationTimestamp: this.#stamp() };
     const restartPolicy = this.plan.restartPolicy ?? "OnFailure";
-    const nodeName = this.plan.nodes?.[index].find((name) => !this.world.tainted().includes(name)) ?? `node-${uid}`;
+    const nodeName =
+      this.plan.nodes?.[index].find((name) => ![...this.world.tainted(), ...avoidedBy(this.object())].includes(name)) ??
+      `node-${uid}`;
     const spec = { nodeName, restartPolicy, containers: [{ name: "main", image: this.plan.image ?? IMAGE }] };
     const current = () => this.pods().find((pod) => pod.metadata.uid === uid && !pod.metadata.deletionTimestamp);
     const show = ([{ status, lost }, ...later]) => {

@@ -1,4 +1,6 @@
 import { INCIDENTS, NODE_INCIDENTS } from "../../shared/kubernetes/objects/resource.ts";
+import { REQUEUED } from "../../shared/requeue/mark.ts";
+import { isSuspended } from "./controllers.ts";
 import { TIME_OUT } from "./invocation.ts";
 import { START } from "./timeline.ts";
 
@@ -36,10 +38,20 @@ function* ofJob(job, { actions, published, overcounted }) {
   const announced = told("pod.replaced").map(({ id }) => id);
   yield* expect("replacements published", announced.sort(), replacements.sort());
 
+  const { requeued = [0, 0] } = plan;
+  const requeues = did("requeue").length;
+  if (requeues < requeued[0] || requeues > requeued[1]) yield `${ref.name}: requeued ${requeues} times`;
+  yield* expect("requeues published", told("job.stuck").filter(({ data }) => data.requeued).length, requeues);
+  const object = job.object();
+  if (object && (isSuspended(object) || REQUEUED in (object.metadata.annotations ?? {})))
+    yield `${ref.name}: left suspended, or marked`;
+  if (job.resumedTooSoon) yield `${ref.name}: resumed before its pods had stopped`;
+  if (requeues > 0 && !failedBy) yield* expect("retries spent", object.status.failed, 0);
+
   // A replacement may end one spell of trouble. Otherwise a job has one at most, and a doomed job's does not end well.
   const outcome = deletedAfter ? "deleted" : "running";
   const recoveries = told("job.recovered").filter(({ data }) => data.outcome === outcome).length;
-  const spells = told("job.stuck").length;
+  const spells = told("job.stuck").filter(({ data }) => !data.requeued).length;
   if (spells === 0 && (failedBy === "unstick" || replaced > 0)) yield `${ref.name}: acted on and never reported stuck`;
   if (spells > replaced + 1) yield `${ref.name}: reported stuck under ${spells} ids`;
   if (recoveries > (failedBy ? replaced : spells)) yield `${ref.name}: said to be running again ${recoveries} times`;

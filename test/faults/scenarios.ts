@@ -2,7 +2,7 @@ import { MINUTE, SECOND } from "../../shared/runtime/duration.ts";
 import { crashes, exitsAfter, isLostAfter, lacksImage, onBrokenGpu, runs } from "./kubelet.ts";
 import { STORM } from "./world.ts";
 
-// Each job says what must come of it: `fails` as [by whom, cause], how many pods are `replaced`, and the `grace` in
+// Each job says what must come of it: `fails` as [by whom, cause], how many pods are `replaced`, how often at least and at most it is `requeued`, and the `grace` in
 // which neither may happen. By default, nothing. It may be due `by` a time, or have more pods replaced `inVain`.
 // A `large` scenario has too many steps to try each.
 
@@ -51,6 +51,19 @@ const inOutage = (index) => ({
 
 export const SCENARIOS = [
   { name: "a doomed Job", jobs: [doomed("doomed")] },
+  {
+    name: "a typo that is requeued and then failed, and a late image that is requeued and runs",
+    jobs: [
+      { ...doomed("typo"), backoffLimit: 0, requeued: [1, 5] },
+      { ...pytorch, outcome: only([0, 1], 2, lacksImage()), grace: 90 * SECOND, requeued: [2, 2] },
+    ],
+    policy: { requeue: {}, patience: "20m" },
+  },
+  {
+    name: "a gang that must leave a node, and has no retry to spend",
+    jobs: [{ ...drawnTo("a"), backoffLimit: 0, replaced: 0, inVain: 0, requeued: [1, 1] }],
+    policy: { requeue: {} },
+  },
   {
     name: "a crash loop whose operator leaves its pods",
     jobs: [{ ...pytorch, outcome: () => crashes(), fails: ["unstick", "CrashLoop"], grace: 2 * MINUTE }],

@@ -14,7 +14,7 @@ const timeout = 120_000 + SCHEDULES * 500;
 const run = (scenario, schedule) => new World(scenario, schedule).run();
 const seeds = (count) => Array.from({ length: count }, (_, index) => index + 1);
 const actionsOf = ({ actions }) =>
-  actions.flatMap(({ job, what }) => (what === "free" ? [] : `${what} ${job.ref.uid}`));
+  actions.flatMap(({ job, what }) => (what === "free" || what === "requeue" ? [] : `${what} ${job.ref.uid}`));
 
 describe.for(SCENARIOS)("$name", { timeout }, (scenario) => {
   // The full run tries every step, and the quick one a few of those next to a write.

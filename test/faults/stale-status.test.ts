@@ -10,7 +10,7 @@ import { silentLog } from "../../shared/runtime/log.ts";
 import { MemoryCluster } from "../../simulator/memory-cluster.ts";
 import { resourceOf } from "../../simulator/simulation.ts";
 import { batchJob } from "../builders/controllers.ts";
-import { Stream, stamp } from "../builders/stream.ts";
+import { Stream, stamp, WITHOUT_REQUEUE } from "../builders/stream.ts";
 
 /** A job whose Secret is missing from second 0, with a grace of 180 s. */
 function doomed(policy = {}) {
@@ -44,7 +44,12 @@ function doomed(policy = {}) {
       return handleBatch(batchOf([createEvent("dev.unstick.job.due.v1", "id", timeOf(sentAt), data)]), {
         cluster,
         publisher: { publish: async () => {} },
-        installation: { cluster: "test", policy: policySchema.parse(policy), enforce: true, home: "default" },
+        installation: {
+          cluster: "test",
+          policy: policySchema.parse({ ...WITHOUT_REQUEUE, ...policy }),
+          enforce: true,
+          home: "default",
+        },
         rights: async () => ALL_RIGHTS,
         now: () => timeOf(world.now),
         log: silentLog,

@@ -4,7 +4,7 @@ import { INCIDENTS, NODE_INCIDENTS, NODES, PODS } from "../../shared/kubernetes/
 import { policySchema } from "../../shared/policy/schema.ts";
 import { HOUR, MINUTE, SECOND } from "../../shared/runtime/duration.ts";
 import { MemoryCluster } from "../../simulator/memory-cluster.ts";
-import { ModelJob } from "./controllers.ts";
+import { isSuspended, ModelJob } from "./controllers.ts";
 import { Feed } from "./feed.ts";
 import { UnreliableQueue } from "./queue.ts";
 import { START, Timeline } from "./timeline.ts";
@@ -17,7 +17,12 @@ const CALM = HOUR;
 const SHORTEST_PAUSE = 45 * SECOND;
 
 /** So that every scenario's actions fall within the storm. */
-const POLICY = { classes: { node: { grace: "1m" } }, patience: "5m" };
+const POLICY = { classes: { node: { grace: "1m" } }, patience: "5m", requeue: { enabled: false } };
+
+function actionOnJob(write, before, after) {
+  if (write.body.status?.conditions) return "fail";
+  return isSuspended(after) && !isSuspended(before) ? "requeue" : undefined;
+}
 
 const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 
@@ -116,8 +121,8 @@ export class World {
     const hasFailed = job?.object()?.status.conditions.length !== 0;
     const after = await this.cluster.write(resource === PODS ? this.#gracefully(write) : write);
     if (job) {
-      const what = resource !== PODS ? "fail" : hasFailed ? "free" : "replace";
-      this.actions.push({ job, what, uid: before.metadata.uid, at: this.timeline.now });
+      const what = resource !== PODS ? actionOnJob(write, before, after) : hasFailed ? "free" : "replace";
+      if (what) this.actions.push({ job, what, uid: before.metadata.uid, at: this.timeline.now });
     } else if (resource === NODES) this.taints.push(this.tainted());
     else if (resource === NODE_INCIDENTS) for (const { id } of after.status.outbox) this.owed.add(id);
     else if (resource === INCIDENTS) {

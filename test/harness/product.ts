@@ -8,7 +8,12 @@ import { runUnstick, type Unstick } from "./unstick.ts";
 
 /** Verdicts in seconds. Tests break many jobs at once on purpose, which is neither an outage nor over budget. */
 export const QUICK_POLICY: PolicyInput = {
-  classes: { invalid: { grace: "2s" }, missing: { grace: "4s" }, crashing: { grace: "2s" }, node: { grace: "4s" } },
+  classes: {
+    invalid: { grace: "2s" },
+    missing: { action: "fail", grace: "4s" },
+    crashing: { grace: "2s" },
+    node: { grace: "4s" },
+  },
   crashLoop: { restarts: 2 },
   outage: { jobs: 100 },
   budget: { jobs: 2000 },

@@ -131,7 +131,7 @@ describe("the policy", () => {
     });
     expect(expectAction(result, "failed", "ImageNotFound", [600, 610]).labels).toEqual({ tier: "prod" });
     expect(result.incidents[0].status.finding.setting).toBe(
-      "the policy's overrides[1].classes.missing: fail after 10m",
+      "the policy's overrides[1].classes.missing: requeue after 10m",
     );
   });
 

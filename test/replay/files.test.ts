@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { replay } from "../../simulator/testing/index.ts";
+import { WITHOUT_REQUEUE } from "../builders/stream.ts";
 import { suiteFiles } from "../harness/product.ts";
 import { caseFile, caseInput, caseLines, rerecord } from "./rerecord.ts";
 
@@ -56,7 +57,7 @@ describe("a file as people save it gives the same events", async () => {
   ])("%s", async (name, content) => {
     const path = write(name, "");
     writeFileSync(path, content());
-    expect(told(expected).at(-1)).toContain("failed ImageNotFound");
+    expect(told(expected).at(-1)).toContain("stuck ImageNotFound");
     expect(await eventsOf(path)).toEqual(expected);
   });
 });
@@ -106,7 +107,11 @@ describe("kubectl's output, which has no times", () => {
   test.each(["image-not-found", "crash-loop", "configmap-volume-missing"])(
     "gives the verdict within seconds of the true time: %s",
     async (name) => {
-      const [inferred, exact] = [(await eventsOf(watches(name))).at(-1), (await eventsOf(caseFile(name))).at(-1)];
+      const [inferred, exact] = await Promise.all(
+        [watches(name), caseFile(name)].map(async (input) =>
+          (await eventsOf(input, { policy: WITHOUT_REQUEUE })).at(-1),
+        ),
+      );
       expect(inferred).toMatchObject({ type: exact.type, data: { cause: exact.data.cause, failedBy: "unstick" } });
       expect(Math.abs(Date.parse(inferred.time) - Date.parse(exact.time))).toBeLessThan(15_000);
     },
@@ -157,7 +162,10 @@ test("a recording of format v1 opens", async () => {
       .toString()
       .match(/recording\.\w+\.v1/g),
   );
-  const policy = { classes: { missing: { grace: "4s" }, crashing: { grace: "2s" } }, crashLoop: { restarts: 2 } };
+  const policy = {
+    classes: { missing: { action: "fail", grace: "4s" }, crashing: { grace: "2s" } },
+    crashLoop: { restarts: 2 },
+  };
   const failed = (await eventsOf(file, { policy })).filter(({ data }) => data.failedBy === "unstick");
   expect(types.size).toBe(3);
   expect(failed.map(({ data }) => `${data.job.name} ${data.cause}`).sort()).toEqual([

@@ -3,7 +3,7 @@ import { Timeline } from "../../cli/replay/timeline.ts";
 import { policySchema } from "../../shared/policy/schema.ts";
 import { play } from "../../simulator/play.ts";
 import { batchJob, kubeflowJob } from "../builders/controllers.ts";
-import { Stream } from "../builders/stream.ts";
+import { Stream, WITHOUT_REQUEUE } from "../builders/stream.ts";
 
 const NO_SECRET = ["CreateContainerConfigError", 'secret "hub" not found'];
 const DEADLINE = { annotations: { "unstick.dev/start-deadline": "10m" } };
@@ -56,7 +56,7 @@ it.for([
 ])("a failed job is told as failed too soon only if it could have gone on: %s", async ([_, goingAt, tell]) => {
   const stream = new Stream();
   tell(stream);
-  const policy = policySchema.parse({});
+  const policy = policySchema.parse(WITHOUT_REQUEUE);
   const timeline = new Timeline(policy);
   const { onEvent, onWrite, hindsight } = timeline;
   const { onRecordedAfterWrite } = hindsight;

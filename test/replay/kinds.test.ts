@@ -6,6 +6,7 @@ import { PODS } from "../../shared/kubernetes/objects/resource.ts";
 import { policySchema } from "../../shared/policy/schema.ts";
 import { play } from "../../simulator/play.ts";
 import { readFiles } from "../../simulator/recordings/read-files.ts";
+import { WITHOUT_REQUEUE } from "../builders/stream.ts";
 import { MANIFESTS, manifestOf } from "../harness/manifests.ts";
 
 const JUDGED = KINDS.filter(({ level }) => level === "job").map(({ resource }) => resource);
@@ -15,7 +16,7 @@ async function replay(name, resource, policy = { allowSpecEdits: ["Workflow"] })
   const [events, writes] = [[], []];
   const file = fileURLToPath(new URL(`kinds/${name}.jsonl.gz`, import.meta.url));
   const { cluster } = await play(readFiles([file]), {
-    policy: policySchema.parse(policy),
+    policy: policySchema.parse({ ...WITHOUT_REQUEUE, ...policy }),
     enforce: true,
     onEvent: ({ data }) => events.push(data),
     onWrite: (write) => writes.push(write),

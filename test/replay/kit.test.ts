@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { parseEvent } from "../../events/index.ts";
 import { batchJob, kubeflowJob, replay, Scenario, sqsEventOf } from "../../simulator/testing/index.ts";
+import { WITHOUT_REQUEUE } from "../builders/stream.ts";
 import { suiteFiles } from "../harness/product.ts";
 
 describe("unstick/testing", () => {
@@ -12,7 +13,7 @@ describe("unstick/testing", () => {
   }
 
   test("shows the writes to jobs and pods, and none of unstick's bookkeeping", async () => {
-    const { writes } = await replay(doomed());
+    const { writes } = await replay(doomed(), { policy: WITHOUT_REQUEUE });
     expect(writes.map(({ time, verb, kind }) => `${time.slice(11, 19)} ${verb} ${kind}`)).toEqual([
       "08:00:35 create Event",
       "08:01:35 patch Job",
@@ -28,7 +29,7 @@ describe("unstick/testing", () => {
   });
 
   test("a policy is an object or a file, and a mistake in either is refused", async () => {
-    const policy = { causes: { ImageNotFound: { grace: "10m" } } };
+    const policy = { causes: { ImageNotFound: { action: "fail", grace: "10m" } } };
     const { events } = await replay(doomed(), { policy });
     expect(events.at(-1).time).toMatch(/T08:10:/);
     expect((await replay(doomed(), { policy: write("policy.json", policy) })).events).toEqual(events);
@@ -56,8 +57,8 @@ describe("unstick/testing", () => {
   });
 
   test("a subscriber reads the events from Lambda's SQS records", async () => {
-    const { events } = await replay(doomed());
-    expect(events).toHaveLength(2);
+    const { events } = await replay(doomed({ seconds: 100 }));
+    expect(events.map(({ data }) => data.requeued?.count)).toEqual([undefined, 1]);
     expect(sqsEventOf(events).Records.map((record) => parseEvent(record))).toEqual(events);
   });
 });

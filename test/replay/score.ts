@@ -15,12 +15,13 @@ export async function playCase(name) {
 export const isDoomed = (want) => ["fail", "replace", "act"].includes(want.expect);
 
 const ALLOWED = {
-  fail: ["failed"],
+  fail: ["failed", "requeued"],
   replace: ["replaced"],
-  act: ["failed", "replaced"],
+  act: ["failed", "requeued", "replaced"],
   spare: ["replaced"],
   leave: [],
-  any: ["failed", "replaced"],
+  keep: ["requeued", "replaced"],
+  any: ["failed", "requeued", "replaced"],
 };
 
 export const isHarmed = (want, { actions }) => actions.some(({ what }) => !ALLOWED[want.expect].includes(what));

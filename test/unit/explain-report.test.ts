@@ -15,6 +15,7 @@ import { DAY, HOUR } from "../../shared/runtime/duration.ts";
 import { MemoryCluster } from "../../simulator/memory-cluster.ts";
 import { play } from "../../simulator/play.ts";
 import { readFiles } from "../../simulator/recordings/read-files.ts";
+import { WITHOUT_REQUEUE } from "../builders/stream.ts";
 import { caseLines } from "../replay/rerecord.ts";
 import { temporaryDirectory } from "./input-fixtures.ts";
 
@@ -30,7 +31,7 @@ async function incidentsOf(name, { enforce = true, policy = {}, until = 3600 } =
   ];
   const file = save(`${name}-${until}.json`, JSON.stringify(kept));
   const { cluster } = await play(readFiles([file]), {
-    policy: policySchema.parse(policy),
+    policy: policySchema.parse({ ...WITHOUT_REQUEUE, ...policy }),
     enforce,
     onEvent() {},
     onWrite() {},

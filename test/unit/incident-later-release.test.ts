@@ -11,13 +11,18 @@ import { INCIDENTS } from "../../shared/kubernetes/objects/resource.ts";
 import { policySchema } from "../../shared/policy/schema.ts";
 import { Simulation } from "../../simulator/simulation.ts";
 import { batchJob, Scenario } from "../../simulator/testing/index.ts";
+import { WITHOUT_REQUEUE } from "../builders/stream.ts";
 
 /** An image is pushed at 130 s, too late for its grace. At 70 s, the stored incident is replaced by `rewrite`'s. */
 async function rollBack(rewrite) {
   const scenario = new Scenario();
   batchJob(scenario).pod().pullFails("manifest unknown", { until: 130 }).runs(130);
   const events = [];
-  const options = { policy: policySchema.parse({}), enforce: true, onEvent: (event) => events.push(event) };
+  const options = {
+    policy: policySchema.parse(WITHOUT_REQUEUE),
+    enforce: true,
+    onEvent: (event) => events.push(event),
+  };
   const simulation = new Simulation(options, scenario.start);
   const rollBackAt = scenario.start + 70_000;
   let stored = null;
@@ -92,8 +97,8 @@ describe("the same incident as this release wrote it", async () => {
   it("is explained with the effect of each rule", () => {
     const { text, data } = explain(stored);
     expect(text).toMatch(
-      /^Rules that shaped the plan:\n +grace +the problem must last 1m30s, by the default for ImageNotFound, until .* UTC$/m,
+      /^Rules that shaped the plan:\n.*\n +grace +the problem must last 1m30s, by the default for ImageNotFound, until .* UTC$/m,
     );
-    expect(data.effects[0]).toMatchObject({ rule: "grace", type: "grace", until: stored.status.plan.at });
+    expect(data.effects.at(-1)).toMatchObject({ rule: "grace", type: "grace", until: stored.status.plan.at });
   });
 });

@@ -8,7 +8,7 @@ const docs = readFileSync("docs/policy.md", "utf8");
 
 test("the example in the docs is a valid policy", () => {
   const policy = policySchema.parse(parse(/```yaml\n(.*?)```/s.exec(docs)[1]));
-  expect(settingsFor(policy, []).respondTo("ImageNotFound")).toMatchObject({ action: "fail", grace: 300_000 });
+  expect(settingsFor(policy, []).respondTo("ImageNotFound")).toMatchObject({ action: "requeue", grace: 300_000 });
 });
 
 test("the docs name every key", () => {
@@ -40,7 +40,7 @@ test("a policy of version 1 opens whole", () => {
     sidecars: expect.arrayContaining(["uploader", "istio-proxy"]),
     patterns: [{ reason: "FailedMount", message: "stale * handle", cause: "NodeFault" }],
   });
-  expect(settings.respondTo("SecretMissing")).toMatchObject({ action: "fail", grace: 600_000, reportAfter: 60_000 });
+  expect(settings.respondTo("SecretMissing")).toMatchObject({ action: "requeue", grace: 600_000, reportAfter: 60_000 });
   expect(settings.respondTo("StuckTerminating").action).toBe("forceDelete");
 });
 

@@ -4,6 +4,7 @@ import { batchOf, handleBatch } from "../../functions/reconcile/handler.ts";
 import { policySchema } from "../../shared/policy/schema.ts";
 import { Simulation } from "../../simulator/simulation.ts";
 import { batchJob, Scenario } from "../../simulator/testing/index.ts";
+import { WITHOUT_REQUEUE } from "../builders/stream.ts";
 
 test("an observer beside an enforcing installation does not put its verdict off", async () => {
   const scenario = new Scenario();
@@ -14,7 +15,11 @@ test("an observer beside an enforcing installation does not put its verdict off"
   const data = { cluster: "replay", job, suspects: [], gone: [], longestRunSeconds: 0 };
 
   const events = [];
-  const options = { policy: policySchema.parse({}), enforce: true, onEvent: (event) => events.push(event) };
+  const options = {
+    policy: policySchema.parse(WITHOUT_REQUEUE),
+    enforce: true,
+    onEvent: (event) => events.push(event),
+  };
   const simulation = new Simulation(options, scenario.start);
   const observer = { ...simulation.host, installation: { ...simulation.host.installation, enforce: false } };
   for (const { time, object, deleted } of scenario.until(200)) {

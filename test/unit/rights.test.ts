@@ -29,7 +29,7 @@ it("asks once, warns once, and notices a right that is granted later", async () 
   onTestFinished(() => vi.useRealTimers());
   const { server, warn, rights } = setUp();
   server.refused = ["nodes"];
-  expect(await rights.of(installation)).toEqual({ ...ALL_RIGHTS, nodes: false });
+  expect(await rights.of(installation)).toEqual({ ...ALL_RIGHTS, nodes: false, requeue: false });
   const { requests } = server;
   await rights.of(installation);
   expect(server.requests).toBe(requests);

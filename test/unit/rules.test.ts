@@ -15,16 +15,29 @@ import { at, crashed, event, exited, pod, running, snapshot, stamp, waiting } fr
 const settingsOf = (policy = {}) => settingsFor(policySchema.parse(policy), []);
 
 /** The most urgent plan at `now`, after an earlier check at 0 that saw the same, or else the pods of `before`. */
-function planIn({ now = 0, before = undefined, memory = {}, policy = {}, installer = false, ...objects }) {
+function planIn({
+  now = 0,
+  before = undefined,
+  memory = {},
+  policy = {},
+  installer = false,
+  requeue = undefined,
+  ...objects
+}) {
   const settings = { ...settingsOf(policy), installer };
   const earlier = snapshot({ ...objects, pods: before ?? objects.pods });
   const first = classify(earlier, { ...NO_MEMORY, ...memory }, settings, at(0));
-  return classify(snapshot(objects), first.memory, settings, at(now)).plan;
+  return classify({ ...snapshot(objects), requeue }, first.memory, settings, at(now)).plan;
 }
 
 /** The plan with the cluster's blockers. Its image has been missing since 0, which has a grace of 90 s. */
 function blockedPlanIn({ now = 100, earlier = {}, policy = {}, ...surroundings }) {
-  const facts = conditionsOf(earlier, { maxOutageHold: 6 * HOUR, ...surroundings }, at(0), at(now));
+  const facts = conditionsOf(
+    earlier,
+    { maxOutageHold: 6 * HOUR, patience: 30 * MINUTE, ...surroundings },
+    at(0),
+    at(now),
+  );
   return withBlockers(planIn({ pods: [noImage], now, policy }), CLUSTER_BLOCKERS, facts);
 }
 
@@ -42,12 +55,16 @@ const noAnswer = (name) => pod(name, waiting("CreateContainerError", "context de
 const creating = pod("a", waiting("ContainerCreating"));
 const crashing = pod("a", crashed(5));
 const terminating = pod("a", running(), { metadata: { deletionTimestamp: stamp(-60) } });
+const unscheduled = pod("a", waiting(""), { spec: { nodeName: "" } });
 const peer = pod("b", running());
 const startingPeer = pod("b", waiting("ContainerCreating"));
 
 const replaced = (uid, node = "elsewhere") => ({ uid, name: uid, replica: "pod", node, at: at(-60) });
 const mountFailedAt = (seconds) => ({ a: [event("FailedMount", seconds, 'secret "hub" not found')] });
 const imageGrace = (grace) => ({ causes: { ImageNotFound: { grace } } });
+const NO_REQUEUE = { requeue: { enabled: false } };
+const requeuedUntil = (seconds) => ({ count: 1, cause: "ImageNotFound", firstAt: at(-60), failAt: at(seconds) });
+const MOVABLE = { template: { spec: {} } };
 const FORCE = { causes: { StuckTerminating: { action: "forceDelete" } } };
 const WORK_QUEUE = { completions: null };
 const ON_A_BAD_NODE = { pods: [noImage, peer] };
@@ -138,33 +155,78 @@ const ROWS = {
   grace: [
     ["the default", { pods: [noImage] }, grace(90 * SECOND)],
     ["the policy's", { pods: [noImage], policy: imageGrace("5m") }, grace(5 * MINUTE)],
+    ["a retry meets the same error", { pods: [noImage], requeue: requeuedUntil(900) }, NOTHING],
     ["it is only reported", { pods: [noImage], policy: { causes: { ImageNotFound: { action: "report" } } } }, NOTHING],
   ],
   workAtStake: [
     ["it once ran for five minutes", { pods: [crashing], memory: { longestRunSeconds: 300 } }, grace(30 * MINUTE)],
+    ["it may have run unwatched", { pods: [crashing], memory: { mayHaveRun: true } }, grace(30 * MINUTE)],
     ["it ran a second less", { pods: [crashing], memory: { longestRunSeconds: 299 } }, NOTHING],
   ],
   nextPull: [
     ["not found after a long outage", { before: [registryDown], pods: [noImage], now: 600 }, grace(330 * SECOND)],
     ["not found all along", { pods: [noImage], now: 600 }, NOTHING],
   ],
+  notForRequeue: [
+    ["requeues are off", { pods: [noImage], policy: NO_REQUEUE }, action("fail")],
+    [
+      "the policy says fail",
+      { ...ON_A_BAD_NODE, spec: { backoffLimit: 0 }, policy: { classes: { missing: { action: "fail" } } } },
+      action("fail"),
+    ],
+    ["the default", { pods: [noImage] }, NOTHING],
+  ],
+  cannotRequeue: [
+    ["its suspension was refused", { pods: [noImage], memory: { whyNotRequeued: "refused" } }, action("fail")],
+    ["a plain Job", { pods: [noImage] }, NOTHING],
+  ],
+  outOfRetries: [
+    ["it is time to give up", { pods: [noImage], requeue: requeuedUntil(0) }, action("fail")],
+    ["it is a second before", { pods: [noImage], requeue: requeuedUntil(1) }, NOTHING],
+    ["it is stuck on something else", { pods: [noSecret], requeue: requeuedUntil(0) }, NOTHING],
+  ],
+  leavesNode: [
+    ["no other node is as empty", { ...ON_A_BAD_NODE, spec: MOVABLE, nodes: nodeA({}, SUSPECT) }, action("requeue")],
+    [
+      "a taint is coming",
+      { ...ON_A_BAD_NODE, spec: MOVABLE, nodes: nodeA({}, { ...SUSPECT, taintAwaited: true }) },
+      NOTHING,
+    ],
+  ],
+  noOtherNode: [
+    [
+      "it avoids a node",
+      { pods: [unscheduled], now: 900, annotations: { "unstick.dev/avoided-nodes": "n0" } },
+      action("requeue"),
+    ],
+    ["it avoids none", { pods: [unscheduled], now: 900 }, NOTHING],
+  ],
   cannotReplace: [
-    ["no failure is allowed", { ...ON_A_BAD_NODE, spec: { backoffLimit: 0 } }, action("fail")],
+    ["no failure is allowed", { ...ON_A_BAD_NODE, spec: { backoffLimit: 0 } }, action("requeue")],
     [
       "stuck on the same node",
       { ...ON_A_BAD_NODE, memory: { replacements: [replaced("z", "node-a")] } },
-      action("fail"),
+      action("requeue"),
     ],
     ["one failure is allowed", { ...ON_A_BAD_NODE, spec: { backoffLimit: 1 } }, NOTHING],
   ],
   wouldReturn: [
-    ["no other node is as empty", { ...ON_A_BAD_NODE, nodes: nodeA({}, SUSPECT) }, grace(30 * MINUTE)],
+    [
+      "no other node is as empty",
+      { ...ON_A_BAD_NODE, policy: NO_REQUEUE, nodes: nodeA({}, SUSPECT) },
+      grace(30 * MINUTE),
+    ],
     ["its node has not been judged", { ...ON_A_BAD_NODE, nodes: nodeA() }, grace(315 * SECOND)],
     ["another node is idle", { ...ON_A_BAD_NODE, nodes: nodeA({}, { ...SUSPECT, idlePeers: 1 }) }, NOTHING],
     ["its node is cordoned", { ...ON_A_BAD_NODE, nodes: nodeA({ spec: { unschedulable: true } }, SUSPECT) }, NOTHING],
   ],
   lastResort: [
     ["the pod cannot be replaced", { ...ON_A_BAD_NODE, spec: { backoffLimit: 0 } }, grace(30 * MINUTE)],
+    [
+      "it can leave a suspect node",
+      { ...ON_A_BAD_NODE, spec: { backoffLimit: 0 }, nodes: nodeA({}, SUSPECT) },
+      NOTHING,
+    ],
     ["it was never to be replaced", { pods: [noImage], spec: { backoffLimit: 0 } }, NOTHING],
   ],
   finishedWork: [
@@ -233,12 +295,15 @@ const CLUSTER_ROWS = {
     ["it is read", { controlIsUnreadable: false }, NOTHING],
   ],
   outage: [
-    ["in an outage", { outageSince: at(0) }, NEVER],
+    ["a failure", { outageSince: at(0), policy: NO_REQUEUE }, NEVER],
+    ["a first requeue", { outageSince: at(0) }, notBefore(1800)],
+    ["a later requeue", { outageSince: at(0), wasRequeued: true }, NOTHING],
     ["past maxHold", { outageSince: at(0), now: 6 * 3600 }, NOTHING],
   ],
   hold: [
     ["a new hold runs from now", { hold: HOLD }, notBefore(3700)],
     ["an early hold runs from the end of the grace", { hold: HOLD, now: 10 }, notBefore(3690)],
+    ["the administrator allows less", { hold: HOLD, maxHold: 10 * MINUTE }, notBefore(690)],
     ["the annotation was removed", { earlier: { hold: { value: "1h", seenAt: at(0) } } }, NOTHING],
   ],
   afterOutage: [
@@ -253,7 +318,8 @@ const CLUSTER_ROWS = {
     ["resumed before the trouble", { resumedAt: at(-1) }, NOTHING],
   ],
   firstOfMany: [
-    ["nothing like it has succeeded since", { mayBeFirstOfMany: true }, DOUBT],
+    ["nothing like it has succeeded since", { mayBeFirstOfMany: true, policy: NO_REQUEUE }, DOUBT],
+    ["a requeue can be undone", { mayBeFirstOfMany: true }, NOTHING],
     ["its like still succeed", { mayBeFirstOfMany: false }, NOTHING],
   ],
   staleStatus: [

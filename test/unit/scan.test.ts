@@ -43,7 +43,7 @@ describe("one look at a case", () => {
     async ([name]) => {
       const [{ cause, what }] = (await playCase(name)).actions;
       const [problem] = await problemsIn(snapshot(name));
-      const action = what === "failed" ? "fail" : "replace";
+      const action = { failed: "fail", requeued: "requeue", replaced: "replace" }[what];
       expect(problem).toMatchObject({ state: "Stuck", finding: { cause }, expected: { action, blocker: undefined } });
     },
   );
@@ -56,7 +56,9 @@ describe("one look at a case", () => {
         if (!dump.items.some(({ kind }) => kind === "Pod")) continue;
         const overdue = (await problemsIn(dump)).filter(
           ({ expected, finding }) =>
-            expected.action === "fail" && !expected.blocker && finding.since + expected.grace < dump.at,
+            ["fail", "requeue"].includes(expected.action) &&
+            !expected.blocker &&
+            finding.since + expected.grace < dump.at,
         );
         expect(overdue, `at ${seconds} s`).toEqual([]);
       }

@@ -9,6 +9,7 @@ import {
 } from "../../../shared/classifier/hangs/work.ts";
 import { stallOf } from "../../../shared/classifier/stall.ts";
 import type { Pod } from "../../../shared/kubernetes/objects/pod.ts";
+import { boundedHangAfter } from "../../../shared/policy/annotations.ts";
 import type { Policy } from "../../../shared/policy/schema.ts";
 import { HOUR, SECOND } from "../../../shared/runtime/duration.ts";
 import { isoOf } from "../../../shared/runtime/instant.ts";
@@ -24,7 +25,10 @@ export interface LogsWanted {
   pods: RunningPod[];
 }
 
-const settingsOf = (job: OwnerEntry) => ({ respondTo: job.settings.respondTo, hangAfter: job.annotation("hangAfter") });
+const settingsOf = (job: OwnerEntry) => ({
+  respondTo: job.settings.respondTo,
+  hangAfter: boundedHangAfter(job.annotation("hangAfter"), job.settings),
+});
 
 /**
  * Follows the signs of work of every running job, and asks for a check of those that hang. A restart loses how long each
@@ -246,7 +250,8 @@ export class Hangs {
 /** Ranks are rightly quiet while a peer starts, and a problem that Kubernetes shows is a better explanation than a hang. */
 const shouldBeWorking = (job: OwnerEntry) =>
   job.state === "active" &&
-  ![job.annotation("mode"), job.settings.mode, job.settings.maxMode].includes("off") &&
+  !job.optsOut &&
+  ![job.settings.mode, job.settings.maxMode].includes("off") &&
   !job.expects.waitsFor &&
   startingIn(job) === 0 &&
   !stallOf(job);

@@ -43,8 +43,7 @@ export function noteAttempt(
   if (placed.outcome === "started" && key === "" && !hasEnded(pod)) return;
 
   if (placed.outcome && key !== "" && key !== WAITING) statistics.faltered(root.uid);
-  const failure =
-    key === "" || key === WAITING || root.annotation("mode") === "off" ? undefined : failureOf(pod, root.settings);
+  const failure = key === "" || key === WAITING || root.optsOut ? undefined : failureOf(pod, root.settings);
   const attempt = {
     job: root.ref,
     pod: { name: pod.meta.name, uid: placed.uid },

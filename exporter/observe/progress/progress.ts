@@ -53,7 +53,7 @@ export class Progress {
     if (entry.state === "suspended") entry.lastPodDone = false;
     if (before === "active" && entry.state === "suspended" && !entry.between && entry.root === entry) {
       if (startingIn(entry) === 0) this.#loops.end(entry);
-      else if (isQueuedByKueue([job]))
+      else if (isQueuedByKueue([job]) && !job.requeueMark)
         this.#loops.attemptFailed(
           entry,
           { replica: "", what: "was admitted and taken back before its pods had started", ranMs: 0 },

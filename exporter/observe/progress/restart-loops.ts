@@ -101,8 +101,7 @@ export class RestartLoops {
       const dueAt = since + job.settings.respondTo("NoProgress").reportAfter;
       if (now >= until) this.#loops.delete(job);
       else this.#delayed.set(job, now < dueAt ? Math.min(dueAt, until) : until);
-      if (now < dueAt || now >= until || attempts < MIN_ATTEMPTS || !job.isActive || job.annotation("mode") === "off")
-        continue;
+      if (now < dueAt || now >= until || attempts < MIN_ATTEMPTS || !job.isActive || job.optsOut) continue;
       current.sentAt = now;
       const loop = {
         since: isoOf(since),

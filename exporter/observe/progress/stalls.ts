@@ -52,7 +52,7 @@ export class Stalls {
       // The job may have become another job's part since.
       if (!stalled || job.root !== job) continue;
       const isKnown = this.#incidents.get(job.uid)?.cause === stalled.cause && this.#incidents.isOpen(job.uid);
-      if (!isKnown && job.annotation("mode") !== "off") {
+      if (!isKnown && !job.optsOut) {
         this.#messages.jobChanged(job, `stalled ${stalled.since}`, now, { stalledSince: isoOf(stalled.since) });
       }
       // A message may be lost. The longer a job has been stalled, the less a reminder matters.

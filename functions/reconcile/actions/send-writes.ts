@@ -1,10 +1,14 @@
 import pLimit from "p-limit";
 import { type Cluster, isStale } from "../../../shared/kubernetes/api/cluster.ts";
+import { writeInTurn } from "../../../shared/kubernetes/api/write-in-turn.ts";
 import type { Write } from "../../../shared/kubernetes/objects/resource.ts";
 
 /** Sends the patches in order, and then the deletions side by side. A pod that has gone already is no error. */
 export async function sendWrites(cluster: Cluster, writes: Write[]): Promise<void> {
-  for (const write of writes) if (write.verb !== "delete") await cluster.write(write);
+  await writeInTurn(
+    cluster,
+    writes.filter(({ verb }) => verb !== "delete"),
+  );
   const remove = (write: Write) =>
     cluster.write(write).catch((error) => (isStale(error) ? undefined : Promise.reject(error)));
   const limit = pLimit(16);

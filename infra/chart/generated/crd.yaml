@@ -171,6 +171,18 @@ spec:
                   type: object
                   description: A pod's deletion that has been decided and is not yet confirmed.
                   x-kubernetes-preserve-unknown-fields: true
+                requeue:
+                  type: object
+                  description: The job's latest requeue, until the job has run stably.
+                  x-kubernetes-preserve-unknown-fields: true
+                requeuing:
+                  type: object
+                  description: A requeue that has been decided and is not yet confirmed.
+                  x-kubernetes-preserve-unknown-fields: true
+                requeues:
+                  type: object
+                  description: How often the job was requeued, and the GPU time given back.
+                  x-kubernetes-preserve-unknown-fields: true
                 failing:
                   type: object
                   description: "For a declared kind: the failure that unstick writes, which the job's status may have no room for."

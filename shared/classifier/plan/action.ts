@@ -2,6 +2,7 @@ import type { Action } from "../causes.ts";
 import type { Facts } from "../facts.ts";
 import { cannotReplace, freshPodFirst } from "./replacing.ts";
 import { REPORT_ONLY } from "./report-only.ts";
+import { cannotRequeue, leavesNode, noOtherNode, notForRequeue, outOfRetries } from "./requeueing.ts";
 import { answersOf, type Blamed, type Chosen, type Rule } from "./rule.ts";
 import { finishedWork, toleratedLoss } from "./sparing.ts";
 
@@ -12,12 +13,18 @@ interface Step {
   rules: Rule<Chosen>[];
 }
 
-/** A problem begins at the policy's action. The ladder is: replace the pod, else fail the job, else only report. */
+/**
+ * A problem begins at the policy's action. The ladder is: replace the pod, else requeue the job, else fail it, else only
+ * report it.
+ */
 const LADDER: Step[] = [
-  { from: ["replace", "fail", "forceDelete", "free"], to: "report", rules: REPORT_ONLY },
-  { from: ["replace"], to: "fail", rules: [cannotReplace] },
-  { from: ["fail"], to: "report", rules: [finishedWork, toleratedLoss] },
-  { from: ["fail"], to: "replace", rules: [freshPodFirst] },
+  { from: ["report"], to: "requeue", rules: [noOtherNode] },
+  { from: ["replace", "requeue", "fail", "forceDelete", "free"], to: "report", rules: REPORT_ONLY },
+  { from: ["replace"], to: "requeue", rules: [cannotReplace, leavesNode] },
+  { from: ["requeue"], to: "fail", rules: [notForRequeue] },
+  { from: ["requeue"], to: "fail", rules: [cannotRequeue, outOfRetries] },
+  { from: ["requeue", "fail"], to: "report", rules: [finishedWork, toleratedLoss] },
+  { from: ["requeue", "fail"], to: "replace", rules: [freshPodFirst] },
 ];
 
 export const ACTION_RULES = LADDER.flatMap(({ rules }) => rules);

@@ -1,5 +1,5 @@
 import type { SourcedResponse } from "../../policy/settings.ts";
-import { CAUSES, type CauseClass } from "../causes.ts";
+import { CAUSES, type CauseClass, stopsJob } from "../causes.ts";
 import type { Facts } from "../facts.ts";
 import { hangResponse } from "../hangs/times.ts";
 import { mayBeTheNode } from "../nodes/pod-failure.ts";
@@ -25,7 +25,7 @@ const peersStarted: BlameRule = {
   summary:
     "Other pods of the same role started from the same image, and at most one node fails for every two of those pods. The class becomes `node`, so unstick moves the pod.",
   check: ({ symptom, peers }, facts) =>
-    peers.blameNode && ownResponse(symptom, facts).action === "fail"
+    peers.blameNode && stopsJob(ownResponse(symptom, facts).action)
       ? { class: "node", why: "other pods of the same role started" }
       : undefined,
 };

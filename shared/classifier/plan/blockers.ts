@@ -39,11 +39,12 @@ const noLease: BlockerRule = {
 
 const hold: BlockerRule = {
   name: "hold",
-  summary: "The job's owner has postponed the action with the annotation `unstick.dev/hold`.",
+  summary:
+    "The job's owner has postponed the action with the annotation `unstick.dev/hold`, for at most `maxHold` in all.",
   blocks: EVERY_ACTION,
-  check: ({ dueAt }, { hold, history, now }) =>
+  check: ({ dueAt }, { hold, maxHold = NO_END, history, now }) =>
     hold && {
-      until: Math.max(dueAt, history.hold?.seenAt ?? now) + hold.ms,
+      until: Math.min(Math.max(dueAt, history.hold?.seenAt ?? now) + hold.ms, dueAt + maxHold),
       why: `the job's owner holds it for ${hold.value}`,
     },
 };
@@ -51,12 +52,13 @@ const hold: BlockerRule = {
 export const outage: BlockerRule = {
   name: "outage",
   summary:
-    "The problem is part of [an outage](crowd.md#outages). unstick reports it and waits, for up to `outage.maxHold`.",
+    "The problem is part of [an outage](crowd.md#outages). unstick fails no job and replaces no pod, for up to `outage.maxHold`. A requeue waits only for `patience`, while no other job could use the GPUs either.",
   blocks: EVERY_ACTION,
-  check: (_, { history }) =>
-    history.outageSince === undefined
-      ? undefined
-      : { until: NO_END, why: "many jobs have this problem at once, which looks like an outage" },
+  check({ action }, { history: { outageSince }, patience, wasRequeued }) {
+    if (outageSince === undefined || (action === "requeue" && wasRequeued)) return undefined;
+    const until = action === "requeue" ? outageSince + patience : NO_END;
+    return { until, why: "many jobs have this problem at once, which looks like an outage" };
+  },
 };
 
 const afterOutage: BlockerRule = {

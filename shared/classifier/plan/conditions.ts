@@ -25,6 +25,10 @@ export const RECENT = 30 * SECOND;
 /** What has been read of the cluster for a job that has a plan. */
 export interface ClusterFacts {
   hold: JobAnnotations["hold"];
+  maxHold: number | undefined;
+  patience: number;
+  /** The job has been requeued for this problem before. */
+  wasRequeued: boolean;
   paused: boolean;
   /** Without the Lease, neither a pause nor the budget can be known. */
   controlIsUnreadable: boolean;

@@ -1,5 +1,6 @@
 import { MINUTE, SECOND } from "../../runtime/duration.ts";
 import { LONGEST_BACK_OFF } from "../back-off.ts";
+import { stopsJob } from "../causes.ts";
 import { type Facts, memoize } from "../facts.ts";
 import { mayBeTheNode } from "../nodes/pod-failure.ts";
 import { podOf } from "../symptom.ts";
@@ -46,7 +47,7 @@ const peersStarting: BlockerRule<Facts> = {
   name: "peersStarting",
   summary:
     "Other pods of the same role are still starting with no error. If they start, the node is at fault and not the job. unstick waits for them, for up to `patience`.",
-  blocks: ["fail"],
+  blocks: ["requeue", "fail"],
   check: (plan, facts) =>
     plan.peers.undecided && facts.now < plan.since + patienceFor(plan, facts)
       ? { why: "the job's pods on other nodes are still starting" }
@@ -72,14 +73,14 @@ const staleEvent: BlockerRule<Facts> = {
 const hasPodOnSilentNode = memoize((all: Plan[], facts: Facts) =>
   all.some(
     ({ symptom, action }) =>
-      action === "fail" && mayBeTheNode(symptom.cause) && podOf(symptom) && nodeOf(symptom, facts)?.node?.silent,
+      stopsJob(action) && mayBeTheNode(symptom.cause) && podOf(symptom) && nodeOf(symptom, facts)?.node?.silent,
   ),
 );
 
 const silentPeer: BlockerRule<Facts> = {
   name: "silentPeer",
   summary: "One of the job's stuck pods is on a node that has stopped reporting, so that pod may be running after all.",
-  blocks: ["fail"],
+  blocks: ["requeue", "fail"],
   check: (_, facts, all) =>
     hasPodOnSilentNode(all, facts) ? { why: "a node of the job has stopped reporting" } : undefined,
 };

@@ -18,7 +18,7 @@ const notice: NoticeRule = {
   }),
 };
 
-/** When a problem that had a milder plan first got the plan to fail its job. */
+/** When a problem that had a milder plan first got a plan to stop its job. */
 export function escalatedAt({ track }: Problem, { tracks, now }: Facts): number | undefined {
   const known = tracks.get(track.key);
   return known?.spared ? now : known?.doomedAt;
@@ -29,7 +29,10 @@ const noLongerTolerated: NoticeRule = {
   summary:
     "Until just now the job could do without this pod, or the pod could be replaced. What changed that, such as another pod's preemption, may pass. The job gets as long again as the problem has lasted, up to 6 minutes.",
   check(problem, facts) {
-    const since = problem.action === "fail" ? escalatedAt(problem, facts) : undefined;
+    // A job that was waiting for a replacement loses nothing by moving at once.
+    const applies =
+      problem.action === "fail" || (problem.action === "requeue" && problem.response.action !== "replace");
+    const since = applies ? escalatedAt(problem, facts) : undefined;
     if (since === undefined) return undefined;
     const until = since + Math.min(LONGEST_BACK_OFF, since - (problem.track.confirmedAt ?? since));
     return { until, why: "the job could do without this pod until just now" };

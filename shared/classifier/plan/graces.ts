@@ -1,5 +1,5 @@
 import { formatDuration, MINUTE, SECOND } from "../../runtime/duration.ts";
-import { CAUSES } from "../causes.ts";
+import { CAUSES, stopsJob } from "../causes.ts";
 import { MODEST_RETRY_LIMIT } from "../detectors/restarts.ts";
 import type { Facts } from "../facts.ts";
 import { hangLimit } from "../hangs/times.ts";
@@ -7,8 +7,9 @@ import { isPinned } from "../nodes/fit.ts";
 import { containerOf, podOf } from "../symptom.ts";
 import { nodeOf, ownResponse } from "./blame.ts";
 import { isSteeredAway } from "./replacing.ts";
+import { isFailedRetry, liftsAvoidance, nodeToAvoid } from "./requeueing.ts";
 import type { Chosen, Problem, Rule } from "./rule.ts";
-import { workAtStakeIn } from "./work-at-stake.ts";
+import { workAtStakeIn, workedBefore } from "./work-at-stake.ts";
 
 type GraceRule = Rule<Chosen, { grace: number }>;
 
@@ -18,22 +19,25 @@ export const patienceFor = ({ symptom }: Problem, facts: Facts) =>
 const grace: GraceRule = {
   name: "grace",
   summary:
-    "The problem must last for the grace of its cause. The exception is a pod whose restarts on a suspect node use up its job's few retries: unstick replaces it as soon as the node is tainted or cordoned.",
+    "The problem must last for the grace of its cause. There are two exceptions. A resumed job that meets the same error gets no new grace. A pod whose restarts on a suspect node use up its job's few retries is moved as soon as it can be.",
   check(problem, facts) {
     const { grace, setting } = problem.response;
     const why = `the problem must last ${formatDuration(grace)}, by ${setting}`;
-    return cannotWait(problem, facts) ? undefined : { grace, why };
+    return cannotWait(problem, facts) || isFailedRetry(problem, facts) || liftsAvoidance(problem)
+      ? undefined
+      : { grace, why };
   },
 };
 
 /** The restarts of all its pods count against a Job's backoffLimit, so three such pods end it within half a minute. */
-export const spendsRetries = ({ symptom, action }: Chosen) =>
-  action === "replace" && symptom.type === "startError" && containerOf(symptom)?.last !== undefined;
+export const spendsRetries = ({ symptom, response }: Chosen) =>
+  response.action === "replace" && symptom.type === "startError" && containerOf(symptom)?.last !== undefined;
 
 function cannotWait(problem: Chosen, facts: Facts): boolean {
   const [pod, container] = [podOf(problem.symptom), containerOf(problem.symptom)];
   if (!spendsRetries(problem) || !pod || !container) return false;
-  if (!nodeOf(problem.symptom, facts)?.suspicion || !isSteeredAway(pod, facts)) return false;
+  const moves = isSteeredAway(pod, facts) || (problem.action === "requeue" && nodeToAvoid(problem, facts));
+  if (!nodeOf(problem.symptom, facts)?.suspicion || !moves) return false;
   return facts.job.retryLimit(pod, container.role === "main" ? "main" : "init", facts.parts) <= MODEST_RETRY_LIMIT;
 }
 
@@ -43,8 +47,9 @@ const workAtStake: GraceRule = {
     "The job has work to lose: it ran stably before, or other pods of it are running. The grace is at least `patience`.",
   isEvidence: true,
   check(problem, facts) {
+    if (isFailedRetry(problem, facts)) return undefined;
     const stake =
-      (problem.response.action === "fail" || problem.symptom.type === "crash") && workAtStakeIn(problem, facts);
+      (stopsJob(problem.response.action) || problem.symptom.type === "crash") && workAtStakeIn(problem, facts);
     const grace = patienceFor(problem, facts);
     return stake ? { grace, why: `${stake}, so it is given ${formatDuration(grace)}` } : undefined;
   },
@@ -101,16 +106,23 @@ const wouldReturn: GraceRule = {
 const lastResort: GraceRule = {
   name: "lastResort",
   summary:
-    "The pod cannot be replaced, so the job would be failed. It gets `patience`, since its node may be fixed, or one more minute if its own program failed.",
+    "The pod cannot be replaced, so unstick would stop the whole job. The job gets `patience`, since the pod may recover, or one more minute if its own program failed. A job that is requeued away from a suspect node does not wait.",
   check(problem, facts) {
     const { symptom, response, action } = problem;
-    if (response.action !== "replace" || action !== "fail") return undefined;
+    if (liftsAvoidance(problem)) return { grace: facts.settings.patience, why: "another node may become free" };
+    if (response.action !== "replace" || !stopsJob(action)) return undefined;
+    // Independent pods that are at work would lose that work.
+    const isStalled = facts.job.gang || !workedBefore(problem, facts);
+    if (action === "requeue" && nodeOf(symptom, facts)?.suspicion && isStalled) return undefined;
     // A program that has failed will not recover, but a deletion just made may take a moment to be counted.
     const wait =
       CAUSES[symptom.cause].class === "crashing" && !nodeOf(symptom, facts)?.suspicion
         ? response.grace + Math.min(response.grace, MINUTE)
         : patienceFor(problem, facts);
-    return { grace: Math.max(wait, ownResponse(symptom, facts).grace), why: "failing the job is the last resort" };
+    return {
+      grace: Math.max(wait, ownResponse(symptom, facts).grace),
+      why: "stopping the whole job is the last resort",
+    };
   },
 };
 

@@ -1,6 +1,6 @@
 import type { Pod } from "../../kubernetes/objects/pod.ts";
 import { isLive } from "../../kubernetes/objects/pod-facts.ts";
-import type { Cause } from "../causes.ts";
+import { type Cause, stopsJob } from "../causes.ts";
 import { type Facts, memoize } from "../facts.ts";
 import type { Chosen, Rule } from "./rule.ts";
 
@@ -10,14 +10,14 @@ const hasSucceeded = ({ symptom }: Chosen) => FINISHED.includes(symptom.cause) &
 
 export const finishedWork: Rule<Chosen> = {
   name: "finishedWork",
-  summary: "unstick never fails a job whose work has succeeded, whatever the policy says.",
+  summary: "unstick never fails or requeues a job whose work has succeeded, whatever the policy says.",
   isEvidence: true,
   check: (problem) => (hasSucceeded(problem) ? { why: "the job's work is done, so it is not failed" } : undefined),
 };
 
 /** The problem costs the job one pod, which unstick cannot replace. */
 const losesPod = (problem: Chosen) =>
-  problem.action === "fail" && problem.symptom.type !== "job" && !hasSucceeded(problem);
+  stopsJob(problem.action) && problem.symptom.type !== "job" && !hasSucceeded(problem);
 
 const survivesAllLosses = memoize((all: Chosen[], { job, parts, pods }: Facts) => {
   const losses = all.filter(losesPod);

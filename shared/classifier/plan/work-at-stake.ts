@@ -11,9 +11,16 @@ const workingSince = memoize(({ pods }: Facts) =>
   pods.reduce((since, pod) => Math.min(since, (isLive(pod) && runningSince(pod)) || since), Number.POSITIVE_INFINITY),
 );
 
+/** Whether some pod of the job had been running stably when this problem began. */
+export function workedBefore({ symptom }: Problem, facts: Facts): boolean {
+  const beganAt = podOf(symptom)?.meta.createdAt ?? onsetOf(symptom) ?? (symptom.type === "crash" ? 0 : facts.now);
+  return workingSince(facts) + facts.settings.crashLoop.stableAfter <= beganAt;
+}
+
 /** Why a quick action would cost too much if it were wrong. */
-export function workAtStakeIn({ symptom, peers }: Problem, facts: Facts): string | undefined {
-  const { memory, settings, now } = facts;
+export function workAtStakeIn(problem: Problem, facts: Facts): string | undefined {
+  const { symptom, peers } = problem;
+  const { memory, settings } = facts;
   const { step, cause } = symptom;
   const { stableAfter } = settings.crashLoop;
   if (step === "other" || CAUSES[cause].class === "transient" || isWaitClass(CAUSES[cause].class)) return undefined;
@@ -22,7 +29,7 @@ export function workAtStakeIn({ symptom, peers }: Problem, facts: Facts): string
   if (crash?.streak.established || longestRun >= stableAfter) return "the job has run stably before";
   const worksAlone = (pod: Pod) => isLive(pod) && facts.job.kind.replicaOf(pod).role !== symptom.culprit?.role;
   if (crash?.replica && !facts.job.gang && facts.pods.some(worksAlone)) return "the job's other pods may be at work";
-  const beganAt = podOf(symptom)?.meta.createdAt ?? onsetOf(symptom) ?? (crash ? 0 : now);
-  if (workingSince(facts) + stableAfter <= beganAt) return "the job was at work before this began";
+  if (workedBefore(problem, facts)) return "the job was at work before this began";
+  if (memory.mayHaveRun) return "the job may have run while unstick was not watching";
   return !crash && peers.started > 0 && !peers.blameNode ? "some of the job's pods have started" : undefined;
 }

@@ -1,3 +1,4 @@
+import { JOBS } from "../../kinds/batch-job.ts";
 import type { Permission } from "../../kinds/job.ts";
 import type { Installation } from "../../policy/effective.ts";
 import { MINUTE } from "../../runtime/duration.ts";
@@ -9,7 +10,7 @@ import { served } from "./discovery.ts";
 import { HEARTBEAT_PERMISSIONS, missingPermissions, NODE_PERMISSIONS, NODE_WATCH_PERMISSIONS } from "./permissions.ts";
 
 /** What an installation can work without. An upgrade that needs a new permission or CRD must not stop unstick. */
-export const ALL_RIGHTS = { controlLease: true, nodes: true, nodeIncidents: true, heartbeats: true };
+export const ALL_RIGHTS = { controlLease: true, nodes: true, nodeIncidents: true, heartbeats: true, requeue: true };
 export type Rights = typeof ALL_RIGHTS;
 
 export interface Requirement {
@@ -34,15 +35,18 @@ export class RightsCache {
   }
 
   /** The function's rights for a job in `namespace`. A right that the installation has no use for is false. */
-  async of({ enforce, home }: Installation, _namespace?: string): Promise<Rights> {
+  async of({ enforce, home }: Installation, namespace?: string): Promise<Rights> {
     const on = (wanted: Resource) => NODE_PERMISSIONS.filter(({ resource }) => resource === wanted);
-    const [controlLease, nodes, nodeIncidents, heartbeats] = await Promise.all([
+    const enforces = namespace !== undefined && (Array.isArray(enforce) ? enforce.includes(namespace) : enforce);
+    const [controlLease, nodes, nodeIncidents, heartbeats, requeue] = await Promise.all([
       enforce !== false && this.isMet({ permissions: [{ resource: LEASES, verbs: ["get"] }], namespace: home }),
       this.isMet({ permissions: on(NODES) }),
       this.isMet({ permissions: on(NODE_INCIDENTS), crd: NODE_INCIDENTS }),
-      this.isMet({ permissions: HEARTBEAT_PERMISSIONS, namespace: HEARTBEAT_NAMESPACE }),
+      enforce !== false && this.isMet({ permissions: HEARTBEAT_PERMISSIONS, namespace: HEARTBEAT_NAMESPACE }),
+      // One role grants every kind, so one question stands for all. A write that is refused all the same must be survived.
+      enforces && this.isMet({ permissions: [{ resource: JOBS, verbs: ["patch"] }], namespace }),
     ]);
-    return { controlLease, nodes, nodeIncidents, heartbeats };
+    return { controlLease, nodes, nodeIncidents, heartbeats, requeue };
   }
 
   /** Nodes and NodeIncidents are optional. The preflight check demands the right to watch everything else. */

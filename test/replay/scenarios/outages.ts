@@ -2,7 +2,7 @@ import { plainJob, restartingJob } from "../../builders/controllers.ts";
 import { cannotCreate, IMAGE, notFound, PULL_TRIES, pullFailsThenWorks, quick } from "../../builders/kubelet.ts";
 import { every } from "../../builders/stream.ts";
 import { tokenRefused } from "./messages.ts";
-import { fail, leave, row } from "./row.ts";
+import { fail, keep, leave, row } from "./row.ts";
 
 /** One job submitted at each of these times, dealt out over so many namespaces. `trouble` befalls each one's pod. */
 const crowd =
@@ -41,7 +41,7 @@ export const outages = [
   ),
   row(
     "outage-ends-backoff-lags",
-    leave,
+    keep,
     crowd([0, 4, 16, 36, 64, 100, 144], 4, (pod, { image, from }) =>
       pullFailsThenWorks(pod, notFound(image), 14, { from, takes: 33 }),
     ),
@@ -49,7 +49,7 @@ export const outages = [
   ),
   row(
     "secrets-operator-outage",
-    leave,
+    keep,
     crowd(every(20, 0, 120), 3, (pod, { s, n, from }) =>
       cannotCreate(s, pod, "CreateContainerConfigError", `secret "creds-${n}" not found`, { from, until: 2400 }).runs(
         2403 + 10 * n,

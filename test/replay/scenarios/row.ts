@@ -18,3 +18,6 @@ export const DAY = 86_400;
 
 /** `tell` writes the story into a Scenario, which is replayed for so many `seconds`. */
 export const row = (name, want, tell, seconds = 2700) => ({ name, want, tell, seconds });
+
+/** The job may be requeued, and must not be failed. */
+export const keep = { expect: "keep" };
