@@ -238,6 +238,17 @@ describe("a made-up log", () => {
     expect(error + traceback).not.toMatch(/hunter2|[^\P{C}\n]/u);
   });
 
+  it.for([
+    "ValueError: the hub refused hf_hunter2hunter2hunter2hunter2",
+    "KeyError: 'lr' is not in {'api_key': 'hunter2'}",
+    "CalledProcessError: Command '['fetch', '--hub-token', 'hunter2']' returned non-zero exit status 1.",
+    "+ fetch --password hunter2",
+  ])("masks the secret in: %s", (line) => {
+    const { error, traceback } = diagnose(line);
+    expect(error).toContain("[redacted]");
+    expect(error + traceback).not.toContain("hunter2");
+  });
+
   it("keeps both ends of a long traceback", () => {
     const frames = Array.from({ length: 900 }, (_, index) => `  File "model.py", line ${index}, in forward`);
     const { error, traceback } = diagnose(raised([...frames, `RecursionError: ${"x".repeat(900_000)}`]));

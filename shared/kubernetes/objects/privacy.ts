@@ -26,6 +26,10 @@ const SECRETS: [RegExp, string][] = [
     /(password|passwd|pass|token|secret|secret_?(?:access_?)?key|account_?key|api_?key|sig)=[^\s,;"]+/gi,
     `$1=${HIDDEN}`,
   ],
+  // A program's log also has the tokens of hubs, the settings that it prints, and the command of a child that failed.
+  [/\b(?:hf_|gh[pousr]_|github_pat_|glpat-|xox[abps]-|sk-)[\w-]{20,}/g, HIDDEN],
+  [/((?:password|token|secret|(?:secret|access|api)[_-]?key)["']: ?["'])[^"'\s]+/gi, `$1${HIDDEN}`],
+  [/(--[\w-]{0,30}(?:password|token|secret|api[_-]?key)(?: |', '))[^\s'-][^\s']*/gi, `$1${HIDDEN}`],
   // The runtime and the kubelet quote a container's command, a hook's output and rejected values.
   [
     new RegExp(String.raw`\b(exec: \\*")(?!${NODE_PROGRAM.source})[^\n]*?(\\*": )(?:stat [^\n]*?: )?`, "g"),
