@@ -9,6 +9,7 @@ import { addPauseAndResume } from "./commands/pause.ts";
 import { addPolicy } from "./commands/policy.ts";
 import { addRecord } from "./commands/record.ts";
 import { addRedeliver } from "./commands/redeliver.ts";
+import { addRelease } from "./commands/release.ts";
 import { addReplay } from "./commands/replay.ts";
 import { addReport } from "./commands/report.ts";
 import { addRun } from "./commands/run.ts";
@@ -20,7 +21,7 @@ import { INVOCATION } from "./output/invocation.ts";
 const GROUPS = {
   "Look:": [addScan, addExplain, addReport, addNodes],
   "Try out:": [addRecord, addReplay, addPolicy],
-  "Operate:": [addCrd, addRun, addExporter, addWorker, addDoctor, addPauseAndResume, addRedeliver],
+  "Operate:": [addCrd, addRun, addExporter, addWorker, addDoctor, addPauseAndResume, addRelease, addRedeliver],
 };
 
 /** A command's file declares its flags, and imports what does the work only when it runs. That keeps --help quick. */

@@ -18,6 +18,7 @@ import { checkLiveness, readVitals } from "./liveness.ts";
 import { checkLogs } from "./logs.ts";
 import { checkNodes } from "./nodes.ts";
 import { checkPermissions, connectAs, type PermissionFlags } from "./permissions.ts";
+import { checkRequeue } from "./requeue.ts";
 import { checkRoutes } from "./routes.ts";
 import { scanNamespaces } from "./scans.ts";
 import { surveyIncidents } from "./survey.ts";
@@ -60,6 +61,7 @@ async function checkCluster(flags: DoctorFlags): Promise<Check[]> {
       checkHangs(cluster, flags.namespaces, scans, policy),
       checkPermissions(flags, kinds, policy, home ?? "default"),
       checkLogs(flags, policy),
+      checkRequeue(cluster, flags, kinds, policy),
       checkNodesAs(cluster, flags),
       checkPause(cluster, homes, sameCluster(flags)),
       checkLiveness(survey, vitals, now),

@@ -54,7 +54,7 @@ export function contextFor(host: Host) {
         readObject(cluster, { resource: LEASES, namespace: HEARTBEAT_NAMESPACE, name }, parseHeartbeat),
       ),
     ),
-    control: once(() => ifAllowed("controlLease", () => readControlLease(cluster, installation.home))),
+    control: once(() => ifAllowed("controlLease", () => readControlLease(cluster, installation.home, host.now()))),
     related: once((cause: string, scope: string, subject: string, namespace: string) =>
       readRelatedIncidents(cluster, { cause, scope, subject, namespace }, installation.policy.outage, host.now()),
     ),

@@ -6,6 +6,7 @@
 host: run
 
 # observe keeps incidents and publishes events, and is granted no write on a job or a pod. enforce also acts.
+# Admission policies confine its right to suspend jobs, so enforce takes Kubernetes 1.30.
 mode: observe
 # With enforce: act only in these, which must exist, and observe elsewhere. Empty is every namespace.
 # For a pattern such as team-*, see docs/deployment.md.

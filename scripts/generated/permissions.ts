@@ -14,11 +14,15 @@ import {
   observePermissions,
   POD_METRICS_PERMISSIONS,
   QUARANTINE_PERMISSIONS,
+  QUEUE_PERMISSIONS,
   RELEASE_PERMISSIONS,
+  releaseReadPermissions,
+  requeuePermissions,
 } from "../../shared/kubernetes/api/permissions.ts";
 import { QUARANTINE_TAINT } from "../../shared/kubernetes/objects/node.ts";
 import { groupOf } from "../../shared/kubernetes/objects/resource.ts";
 import { groupBy } from "../../shared/runtime/group-by.ts";
+import { REQUEUE_KEYS, suspendableResources } from "./admission.ts";
 import { markdownTable } from "./formats.ts";
 
 interface Rule {
@@ -54,12 +58,15 @@ function declaredRules() {
     resource: "RESOURCE",
     succeeded: unused,
     failed: unused,
+    suspend: "spec.suspend",
   });
   const own = (permissions: Permission[]) => rulesOf(permissions.filter(({ resource }) => resource === kind.resource));
   return {
     watch: own(exporterPermissions([kind])),
     observe: own(observePermissions([kind])),
     enforce: own(enforcePermissions([kind], [])),
+    requeue: own(requeuePermissions([kind])),
+    releaseJobs: own(releaseReadPermissions([kind])),
   };
 }
 
@@ -67,8 +74,12 @@ function declaredRules() {
 export function chartPermissions() {
   return {
     watch: rulesOf([...exporterPermissions(KINDS), ...NODE_WATCH_PERMISSIONS]),
-    observe: rulesOf([...observePermissions(KINDS), ...NODE_PERMISSIONS]),
+    observe: rulesOf([...observePermissions(KINDS), ...NODE_PERMISSIONS, ...QUEUE_PERMISSIONS]),
     enforce: rulesOf([...enforcePermissions(KINDS, []), ...LOG_PERMISSIONS]),
+    requeue: rulesOf(requeuePermissions(KINDS)),
+    releaseJobs: rulesOf(releaseReadPermissions(KINDS)),
+    suspendable: suspendableResources(),
+    requeueKeys: REQUEUE_KEYS,
     specEdits: Object.fromEntries(specEditors.map(({ resource, writes }) => [resource.kind, rulesOf(writes)])),
     declared: declaredRules(),
     logs: rulesOf(LOG_PERMISSIONS),
@@ -85,17 +96,18 @@ export function chartPermissions() {
 
 export function permissionsTable(): string {
   const { watch, observe, enforce, specEdits, logs, home, heartbeats, quarantine, releaseNodes } = chartPermissions();
-  const { podMetrics, hangLease } = chartPermissions();
+  const { podMetrics, hangLease, requeue, releaseJobs } = chartPermissions();
   const roles: [string, Rule[]][] = [
     ["watch", watch],
     ["observe", observe],
     ["enforce", enforce],
+    ["requeue", requeue],
     ...Object.entries(specEdits).map(([kind, rules]): [string, Rule[]] => [
       `enforce, with \`allowSpecEdits: [${kind}]\``,
       rules,
     ]),
     ...Object.entries(declaredRules()).map(([role, rules]): [string, Rule[]] => [
-      `${role}, for each of \`kinds\``,
+      `${role === "releaseJobs" ? "uninstall" : role}, for each of \`kinds\`${role === "requeue" ? " that has `suspend`" : ""}`,
       rules,
     ]),
     ["observe, with `readLogs`", logs],
@@ -105,7 +117,8 @@ export function permissionsTable(): string {
     ["hang-lease", hangLease],
     ["heartbeats", heartbeats],
     ["quarantine", quarantine],
-    ["release-nodes", releaseNodes],
+    ["uninstall", releaseJobs],
+    ["uninstall, with `quarantineNodes`", releaseNodes],
   ];
   const listed = ({ apiGroups: [group], resources, resourceNames }: Rule) =>
     resources.join(", ") + (group && ` (${group})`) + (resourceNames ? `, only \`${resourceNames}\`` : "");

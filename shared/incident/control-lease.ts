@@ -16,6 +16,8 @@ export const LEASE_NAME = "unstick";
 export const LEASE_LABEL = "unstick.dev/ledger";
 
 const PAUSED_AT = "unstick.dev/paused-at";
+/** A pause that ends by itself, for an uninstall. */
+const PAUSED_UNTIL = "unstick.dev/paused-until";
 const RESUMED_AT = "unstick.dev/resumed-at";
 const ACTIONS = "unstick.dev/actions";
 const QUARANTINED = "unstick.dev/quarantined";
@@ -24,6 +26,8 @@ export interface ControlLease {
   /** Absent until the Lease exists. */
   version: string | undefined;
   paused: boolean;
+  /** With `unstick pause`, which lasts until `unstick resume`. */
+  pausedByHand?: boolean;
   resumedAt: number | undefined;
   /** The last heartbeat. Only an `unstick run` that enforces has one. */
   renewedAt?: number | undefined;
@@ -35,16 +39,19 @@ export interface ControlLease {
 
 const targetIn = (namespace: string): Target => ({ resource: LEASES, namespace, name: LEASE_NAME });
 
-function controlOf(meta: Meta | undefined): ControlLease {
+function controlOf(meta: Meta | undefined, now: number): ControlLease {
   const annotations = meta?.annotations ?? {};
   const timesIn = (key: string) =>
     new Map(
       Array.from((annotations[key] ?? "").matchAll(/([^\s=]+)=(\d+)/g), ([, name = "", at]) => [name, Number(at)]),
     );
+  const pausedUntil = timeOf(annotations[PAUSED_UNTIL]) ?? 0;
+  const pausedByHand = annotations[PAUSED_AT] !== undefined;
   return {
     version: meta?.version,
-    paused: annotations[PAUSED_AT] !== undefined,
-    resumedAt: timeOf(annotations[RESUMED_AT]),
+    paused: pausedByHand || now < pausedUntil,
+    pausedByHand,
+    resumedAt: Math.max(timeOf(annotations[RESUMED_AT]) ?? 0, now < pausedUntil ? 0 : pausedUntil) || undefined,
     actions: Array.from(timesIn(ACTIONS), ([key, at]) => {
       const [uid = "", team = ""] = key.split("/").reverse();
       return { uid, team, at };
@@ -54,12 +61,12 @@ function controlOf(meta: Meta | undefined): ControlLease {
 }
 
 /** Before its first write, an installation is not paused and has its whole budget. */
-export const UNUSED_LEASE = controlOf(undefined);
+export const UNUSED_LEASE = controlOf(undefined, 0);
 
-export async function readControlLease(cluster: Cluster, home: string): Promise<ControlLease> {
+export async function readControlLease(cluster: Cluster, home: string, now = Date.now()): Promise<ControlLease> {
   const lease = await cluster.get(targetIn(home));
   if (!lease) return UNUSED_LEASE;
-  return { ...controlOf(parseMeta(lease)), renewedAt: timeOf(heartbeatSchema.parse(lease).spec?.renewTime) };
+  return { ...controlOf(parseMeta(lease), now), renewedAt: timeOf(heartbeatSchema.parse(lease).spec?.renewTime) };
 }
 
 export const HEARTBEAT_EVERY = MINUTE;
@@ -105,14 +112,20 @@ export function createControlLease(cluster: Cluster, home: string): Promise<void
 /** Resolves to false if the installation was already in that state. */
 export function setPaused(cluster: Cluster, home: string, paused: boolean, now: number): Promise<boolean> {
   return amend(cluster, home, async (control) => {
-    if (control.paused === paused) return false;
+    if (paused ? control.pausedByHand : !control.paused) return false;
     await annotate(
       cluster,
       home,
       control,
-      paused ? { [PAUSED_AT]: isoOf(now) } : { [PAUSED_AT]: null, [RESUMED_AT]: isoOf(now) },
+      paused ? { [PAUSED_AT]: isoOf(now) } : { [PAUSED_AT]: null, [PAUSED_UNTIL]: null, [RESUMED_AT]: isoOf(now) },
     );
     return true;
+  });
+}
+
+export function pauseUntil(cluster: Cluster, home: string, until: number): Promise<void> {
+  return amend(cluster, home, async (control) => {
+    if (!control.pausedByHand) await annotate(cluster, home, control, { [PAUSED_UNTIL]: isoOf(until) });
   });
 }
 

@@ -3,6 +3,7 @@ import { count, flag, labelsSchema, metadataSchema, stampOf, text, timeOf } from
 import type { Pod } from "../kubernetes/objects/pod.ts";
 import { failedContainer, latestRun } from "../kubernetes/objects/pod-facts.ts";
 import type { Write } from "../kubernetes/objects/resource.ts";
+import { SECOND } from "../runtime/duration.ts";
 import { conditionsSchema, resumedAt, stateFrom, withFailure } from "./conditions.ts";
 import { defineKind, isManagedElsewhere, replicaAt, SPEC_SUSPEND, statusPatch, unsafe } from "./define.ts";
 import type { DeletionSafety, Expectation, Failure, Job } from "./job.ts";
@@ -22,6 +23,7 @@ const schema = z.object({
     parallelism: count,
     completions: count,
     completionMode: text,
+    activeDeadlineSeconds: count,
     backoffLimit: count,
     backoffLimitPerIndex: count,
     maxFailedIndexes: count,
@@ -60,6 +62,8 @@ export const batchJob = defineKind({
     const parallelism = Math.min(spec.parallelism ?? 1, spec.completions ?? Number.POSITIVE_INFINITY);
     const perIndex = typeof spec.backoffLimitPerIndex === "number";
     const workQueue = typeof spec.completions !== "number";
+    const startedAt = timeOf(status?.startTime);
+    const deadline = spec.activeDeadlineSeconds;
     return {
       // FailureTarget and SuccessCriteriaMet cannot be withdrawn, so they decide the outcome.
       state: stateFrom(status?.conditions, {
@@ -68,7 +72,7 @@ export const batchJob = defineKind({
         suspended: spec.suspend,
         elsewhere: isManagedElsewhere(spec.managedBy, "kubernetes.io/job-controller"),
       }),
-      admittedAt: timeOf(status?.startTime),
+      admittedAt: startedAt,
       resumedAt: resumedAt(status?.conditions),
       podLabels: spec.selector?.matchLabels ?? {},
       expectedPods: parallelism,
@@ -91,7 +95,8 @@ export const batchJob = defineKind({
       podTemplates: [podTemplateAt(["spec", "template"], spec.template)],
       // With its old startTime, a Job's template cannot change, and an activeDeadlineSeconds that has passed meanwhile
       // fails the Job at once. Some releases from 1.32 to 1.34.1 also refuse the controller's every status update.
-      beforeResume: status?.startTime ? [statusPatch(JOBS, meta, { startTime: null })] : [],
+      beforeResume: startedAt ? [statusPatch(JOBS, meta, { startTime: null })] : [],
+      oldDeadline: startedAt && deadline ? startedAt + deadline * SECOND : undefined,
     };
   },
 });

@@ -53,6 +53,7 @@ const DEFAULTS: Omit<JobAdapter, "state"> = {
   whyNotSuspended: () => undefined,
   podTemplates: [],
   beforeResume: [],
+  oldDeadline: undefined,
 };
 
 export function defineKind<Raw extends { metadata: z.infer<typeof metadataSchema> }>(adapter: Adapter<Raw>): Kind {

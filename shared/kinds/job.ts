@@ -103,6 +103,8 @@ export interface JobAdapter {
   podTemplates: PodTemplate[];
   /** What must be written to the suspended job before it is resumed, or its templates change. */
   beforeResume: Write[];
+  /** A resume without those writes fails the job from this time on. */
+  oldDeadline: number | undefined;
 }
 
 export interface Job extends JobAdapter {

@@ -15,6 +15,10 @@ import { ownWorkload } from "./queue-workload.ts";
 /** Under Kueue this is about the Workload, and a job that only waits in its queue is not suspended. */
 export const suspensionOf = (tree: JobTree): Suspension => (ownWorkload(tree) ?? tree.job).suspension;
 
+/** A job can end while it is suspended, as when its controller was about to fail it. */
+export const isOwedResume = (tree: JobTree) =>
+  suspensionOf(tree) === "ours" && ["active", "suspended"].includes(tree.job.state.is);
+
 /** For a job that is safe to requeue. On a job that unstick has suspended already, these only replace the mark. */
 export function suspendWrites(tree: JobTree, mark: RequeueMark): Write[] {
   const { job } = tree;
@@ -24,9 +28,9 @@ export function suspendWrites(tree: JobTree, mark: RequeueMark): Write[] {
   return [patchJob(job, marked(withSuspend({}, job, true), mark))];
 }
 
-/** The job's pods will avoid `avoidNodes`, in place of any before. A job that is not ours to resume is only unmarked. */
+/** The job's pods will avoid `avoidNodes`, in place of any before. A job that is owed no resume is only unmarked. */
 export function resumeWrites(tree: JobTree, avoidNodes: string[]): Write[] {
-  if (suspensionOf(tree) !== "ours") return unmarkWrites(tree);
+  if (!isOwedResume(tree)) return unmarkWrites(tree);
   const { job } = tree;
   const workload = ownWorkload(tree);
   const avoidance = avoidancePatch(job, avoidNodes);

@@ -1,6 +1,7 @@
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, describe, it } from "vitest";
+import { CLUSTER_WIDE } from "../harness/as-chart.ts";
 import { startAws } from "../harness/aws.ts";
 import { NODE_NAME } from "../harness/cluster/layout.ts";
 import { sharedCluster } from "../harness/cluster/shared.ts";
@@ -103,7 +104,7 @@ describeTier("cluster", "the chart", () => {
   afterAll(async () => {
     await release("uninstall", ["--ignore-not-found"]);
     const ours = `--selector=app.kubernetes.io/instance in (${rendered})`;
-    await Promise.all([setGpus(null), cluster.kubectl("delete", "clusterroles,clusterrolebindings", ours)]);
+    await Promise.all([setGpus(null), cluster.kubectl("delete", CLUSTER_WIDE, ours)]);
   });
 
   describe.concurrent("installed with Helm, under the restricted level", () => {
@@ -203,7 +204,13 @@ describeTier("cluster", "the chart", () => {
     const READ = ["list pods", "list jobs.batch", "list pytorchjobs.kubeflow.org"];
     const WATCH = ["watch pods", `watch ${CRD}`];
     const RECORD = [`update ${CRD}`, "create events"];
-    const ACT = ["get pods/log", "delete pods", "patch jobs.batch/status", "patch jobs.batch.volcano.sh/status"];
+    const ACT = [
+      "get pods/log",
+      "delete pods",
+      "patch jobs.batch",
+      "patch jobs.batch/status",
+      "patch jobs.batch.volcano.sh/status",
+    ];
     const ON_REQUEST = ["patch workflows.argoproj.io"];
     const LEASE = ["patch leases.coordination.k8s.io"];
     const NEVER = [
@@ -213,7 +220,7 @@ describeTier("cluster", "the chart", () => {
       "create pods",
       "patch pods",
       "create pods/exec",
-      "patch jobs.batch",
+      "create jobs.batch",
       "delete jobs.batch",
       "patch nodes",
     ];

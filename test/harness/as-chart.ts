@@ -1,7 +1,8 @@
 import { ofKind, render } from "./helm.ts";
 import { startUnstick } from "./unstick.ts";
 
-const CLUSTER_WIDE = "clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings";
+export const CLUSTER_WIDE =
+  "clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings";
 
 /**
  * Applies all that the chart renders for host `run` but its Deployment, and starts that one's command outside the

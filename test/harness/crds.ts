@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { groupOf, qualifiedName } from "../../shared/kubernetes/objects/resource.ts";
+import { groupOf, qualifiedName, type Resource } from "../../shared/kubernetes/objects/resource.ts";
 import { retry } from "./cluster/daemons.ts";
 import { manifestOf } from "./manifests.ts";
 
@@ -8,14 +8,16 @@ import { manifestOf } from "./manifests.ts";
 export function crdOf(id: string): string | object {
   const folder = process.env.UNSTICK_CRDS;
   if (folder) return readFileSync(join(folder, `${id}.yaml`), "utf8");
+  // Argo keeps its status in the main resource.
+  return crdTakingAnything(manifestOf(id).resource, id === "workflow" ? {} : { status: {} });
+}
 
-  const { resource } = manifestOf(id);
+export function crdTakingAnything(resource: Resource, subresources: object = { status: {} }): object {
   const version = {
     name: resource.apiVersion.split("/")[1],
     served: true,
     storage: true,
-    // Argo keeps its status in the main resource.
-    subresources: id === "workflow" ? {} : { status: {} },
+    subresources,
     schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } },
   };
   return {

@@ -11,6 +11,8 @@ import {
   NODE_WATCH_PERMISSIONS,
   observePermissions,
   QUARANTINE_PERMISSIONS,
+  QUEUE_PERMISSIONS,
+  requeuePermissions,
 } from "../../shared/kubernetes/api/permissions.ts";
 import { groupOf } from "../../shared/kubernetes/objects/resource.ts";
 
@@ -55,13 +57,17 @@ export async function createAccount(admin: Admin, namespace: string, name: strin
       { apiVersion, kind: `${kind}Binding`, metadata, subjects, roleRef: { apiGroup, kind, name: metadata.name } },
     ];
   };
-  const enforcing = [...enforcePermissions(KINDS, allowSpecEdits), ...(logs ? LOG_PERMISSIONS : [])];
+  const enforcing = [
+    ...enforcePermissions(KINDS, allowSpecEdits),
+    ...requeuePermissions(KINDS),
+    ...(logs ? LOG_PERMISSIONS : []),
+  ];
 
   await admin.apply(
     { apiVersion: "v1", kind: "ServiceAccount", metadata: { namespace, name } },
     ...grant([
       ...(watch ? [...exporterPermissions(KINDS), ...NODE_WATCH_PERMISSIONS] : []),
-      ...(mode ? [...observePermissions(KINDS), ...NODE_PERMISSIONS] : []),
+      ...(mode ? [...observePermissions(KINDS), ...NODE_PERMISSIONS, ...QUEUE_PERMISSIONS] : []),
       ...(quarantineNodes ? QUARANTINE_PERMISSIONS : []),
       ...(hangs ? LOG_PERMISSIONS : []),
     ]),

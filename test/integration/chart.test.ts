@@ -16,6 +16,11 @@ import { tool } from "../harness/tools.ts";
 
 const podsOf = (objects) => ofKind(objects, "Deployment").map(({ spec }) => spec.template);
 const namesOf = (objects, kind) => ofKind(objects, kind).map(({ metadata }) => metadata.name);
+/** The accounts whose updates of a resource an admission policy confines. */
+const confinedOn = (objects, resource) =>
+  ofKind(objects, "ValidatingAdmissionPolicy")
+    .filter(({ spec }) => spec.matchConstraints.resourceRules.some(({ resources }) => resources.includes(resource)))
+    .flatMap(({ spec }) => spec.matchConditions[0].expression.match(/(?<=serviceaccount:unstick:)[\w-]+/g));
 const slack = { name: "team", slack: { url: { env: "SLACK_URL" } } };
 const hook = { name: "hook", webhook: { url: "https://hook.invalid", signingKey: { env: "KEY" } } };
 
@@ -80,7 +85,7 @@ describeTier("tools", "the chart and the pipeline", () => {
   it.concurrent.for([
     [{ mode: "enforce" }, []],
     [{ quarantineNodes: true }, []],
-    [{ mode: "enforce", quarantineNodes: true }, ["unstick-quarantine", "unstick-release-nodes"]],
+    [{ mode: "enforce", quarantineNodes: true }, ["unstick-quarantine", "unstick-uninstall"]],
   ])("with %j, lets %j patch nodes, each under an admission policy", async ([values, roles], { expect }) => {
     const objects = await render(values);
     const patchesNodes = ({ resources, verbs }) => resources.includes("nodes") && verbs.includes("patch");
@@ -90,7 +95,7 @@ describeTier("tools", "the chart and the pipeline", () => {
         "ClusterRole",
       ),
     ).toEqual(roles);
-    expect(namesOf(objects, "ValidatingAdmissionPolicyBinding")).toEqual(roles);
+    expect(confinedOn(objects, "nodes")).toEqual(roles.length > 0 ? ["unstick", "unstick-uninstall"] : []);
     expect(podsOf(objects)[0].spec.containers[0].args.includes("--quarantine-nodes")).toBe("quarantineNodes" in values);
   });
 
@@ -104,7 +109,36 @@ describeTier("tools", "the chart and the pipeline", () => {
     const patchesPods = ({ resources, verbs }) => resources.includes("pods") && verbs.includes("patch");
     const patching = objects.filter(({ rules }) => rules?.some(patchesPods));
     expect(namesOf(patching, "ClusterRole")).toEqual(roles);
-    expect(namesOf(objects, "ValidatingAdmissionPolicyBinding")).toEqual(policies);
+    expect(namesOf(objects, "ValidatingAdmissionPolicyBinding").filter((name) => name.endsWith("pods"))).toEqual(
+      policies,
+    );
+  });
+
+  it.concurrent("lets jobs be patched only in enforce, and each kind only under an admission policy", async ({
+    expect,
+  }) => {
+    const policy = { kinds: [SIMULATION, { ...SIMULATION, kind: "Run", resource: "runs", suspend: "spec.paused" }] };
+    const [observing, enforcing] = await Promise.all([render({ policy }), render({ mode: "enforce", policy })]);
+    const patchable = (objects) =>
+      ofKind(objects, "ClusterRole")
+        .flatMap(({ rules }) => rules.filter(({ verbs }) => verbs.includes("patch")))
+        .flatMap(({ resources }) => resources.filter((name) => !name.endsWith("/status")));
+    expect(patchable(observing)).toEqual([]);
+    expect(patchable(enforcing)).toEqual(expect.arrayContaining(["jobs", "pytorchjobs", "workloads", "runs"]));
+    expect(patchable(enforcing)).not.toContain("simulations");
+    for (const name of patchable(enforcing))
+      expect(confinedOn(enforcing, name)).toEqual(["unstick", "unstick-uninstall"]);
+  });
+
+  it.concurrent("has no cluster-scoped delete hook, which Argo CD would wait on for ever", async ({ expect }) => {
+    const objects = await render({ mode: "enforce", quarantineNodes: true });
+    const hooks = objects.filter(({ metadata }) => metadata.annotations?.["helm.sh/hook"]?.includes("delete"));
+    expect(hooks.map(({ kind }) => kind)).toEqual(["ServiceAccount", "Pod"]);
+  });
+
+  it.concurrent("gives an upgrade command that keeps the installed values", async ({ expect }) => {
+    const notes = await helm(["install", "guard", CHART, "--dry-run=client", "--namespace=ops"]);
+    expect(notes).toContain("helm upgrade guard CHART -n ops --reset-then-reuse-values --set mode=enforce");
   });
 
   it.concurrent("grants each role its rights on each declared kind", async ({ expect }) => {
@@ -115,7 +149,7 @@ describeTier("tools", "the chart and the pipeline", () => {
           .filter(({ apiGroups }) => apiGroups.includes("example.com"))
           .map(({ resources, verbs }) => `${metadata.name}: ${verbs} ${resources}`),
     );
-    expect(rights).toEqual([
+    expect(rights.filter((right) => !right.startsWith("unstick-uninstall"))).toEqual([
       "unstick-watch: list,watch simulations",
       "unstick-watch: list,watch no",
       "unstick-observe: get,list simulations",
@@ -132,6 +166,7 @@ describeTier("tools", "the chart and the pipeline", () => {
       "123",
       "007",
       "kube-node-lease",
+      "123",
     ]);
   });
 

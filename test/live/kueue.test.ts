@@ -1,48 +1,20 @@
-import { afterAll, describe, it } from "vitest";
-import { apply, has, hasKueue, kubectl, WORKLOADS } from "../harness/live/admin.ts";
+import { describe, it } from "vitest";
+import { has, hasKueue, kubectl } from "../harness/live/admin.ts";
+import { holds, KUEUE_SPECS, kueueOf } from "../harness/live/kueue.ts";
 import { IMAGES } from "../harness/live/settings.ts";
 import { liveSuite, settle, until } from "../harness/live/suite.ts";
 import { hasFailed } from "../harness/manifests.ts";
 
-const { apiVersion } = WORKLOADS;
-// Kueue insists.
-const SPECS = { rayjob: { shutdownAfterJobFinishes: true } };
 const DEADLINE = { "unstick.dev/start-deadline": "2s" };
 
 describe.runIf(hasKueue).concurrent("under Kueue", () => {
-  // Registered first, so that it runs after the namespace's deletion has begun to empty the queues.
-  afterAll(() =>
-    kubectl("delete", "clusterqueues,resourceflavors", `-l=test.unstick.dev/of=${namespace}`, "--wait=false"),
-  );
-  const { submit, list, namespace } = liveSuite();
-
-  /** A queue with room for this much CPU. Resolves to the labels that put a job in it. */
-  async function queue(name, nominalQuota) {
-    const metadata = { name: `${namespace}-${name}`, labels: { "test.unstick.dev/of": namespace } };
-    // Operators add containers with requests of their own.
-    const resources = [
-      { name: "cpu", nominalQuota },
-      { name: "memory", nominalQuota: "10Gi" },
-    ];
-    const resourceGroups = [{ coveredResources: ["cpu", "memory"], flavors: [{ name: metadata.name, resources }] }];
-    await apply(
-      { apiVersion, kind: "ResourceFlavor", metadata },
-      { apiVersion, kind: "ClusterQueue", metadata, spec: { namespaceSelector: {}, resourceGroups } },
-      { apiVersion, kind: "LocalQueue", metadata: { namespace, name }, spec: { clusterQueue: metadata.name } },
-    );
-    return { "kueue.x-k8s.io/queue-name": name };
-  }
-
-  async function workloadOf(job) {
-    const { uid } = (await job.get()).metadata;
-    return (await list(WORKLOADS)).find(({ metadata }) => metadata.ownerReferences.some((owner) => owner.uid === uid));
-  }
-  const holds = (workload, type) =>
-    workload?.status?.conditions?.some((condition) => condition.type === type && condition.status === "True");
+  const suite = liveSuite();
+  const { submit, namespace } = suite;
+  const { queue, workloadOf } = kueueOf(suite);
 
   for (const id of ["job", "pytorchjob", "mpijob-v2beta1", "jobset", "trainjob", "rayjob"]) {
     it.runIf(has(id))(`a queued ${id} is left alone, and gets the quota of one that is failed`, async ({ expect }) => {
-      const shape = { labels: await queue(id, "35m"), cpu: "10m", spec: SPECS[id] };
+      const shape = { labels: await queue(id, "35m"), cpu: "10m", spec: KUEUE_SPECS[id] };
       const annotations = { "unstick.dev/mode": "off" };
       const doomed = await submit(id, `${id}-first`, { ...shape, workerImage: IMAGES.missing, annotations });
       await until(async () => holds(await workloadOf(doomed), "Admitted"));

@@ -43,6 +43,15 @@ it("asks once, warns once, and notices a right that is granted later", async () 
   expect(await rights.of(installation)).toMatchObject({ nodes: true });
 });
 
+it("allows a requeue only where the installation enforces and may patch jobs", async () => {
+  const { server, rights } = setUp();
+  const mayRequeue = async (namespace) =>
+    (await rights.of({ ...installation, enforce: ["a", "b"] }, namespace)).requeue;
+  expect([await mayRequeue("a"), await mayRequeue("other")]).toEqual([true, false]);
+  server.refused = ["jobs"];
+  expect(await mayRequeue("b")).toBe(false);
+});
+
 it("takes a missing CRD for a missing right", async () => {
   const { server, rights } = setUp();
   server.crds = [];

@@ -185,6 +185,12 @@ observe:
     verbs:
       - get
       - list
+  - apiGroups:
+      - kueue.x-k8s.io
+    resources:
+      - workloads
+    verbs:
+      - list
 enforce:
   - apiGroups:
       - ""
@@ -246,6 +252,181 @@ enforce:
       - pods/log
     verbs:
       - get
+requeue:
+  - apiGroups:
+      - batch
+    resources:
+      - jobs
+      - jobs/status
+    verbs:
+      - patch
+  - apiGroups:
+      - kubeflow.org
+    resources:
+      - mpijobs
+      - tfjobs
+      - pytorchjobs
+      - xgboostjobs
+      - paddlejobs
+      - jaxjobs
+    verbs:
+      - patch
+  - apiGroups:
+      - jobset.x-k8s.io
+    resources:
+      - jobsets
+    verbs:
+      - patch
+  - apiGroups:
+      - trainer.kubeflow.org
+    resources:
+      - trainjobs
+    verbs:
+      - patch
+  - apiGroups:
+      - ray.io
+    resources:
+      - rayjobs
+    verbs:
+      - patch
+  - apiGroups:
+      - kueue.x-k8s.io
+    resources:
+      - workloads
+    verbs:
+      - patch
+releaseJobs:
+  - apiGroups:
+      - ""
+    resources:
+      - pods
+    verbs:
+      - list
+  - apiGroups:
+      - kueue.x-k8s.io
+    resources:
+      - workloads
+    verbs:
+      - list
+  - apiGroups:
+      - batch
+    resources:
+      - jobs
+      - cronjobs
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - kubeflow.org
+    resources:
+      - mpijobs
+      - tfjobs
+      - pytorchjobs
+      - xgboostjobs
+      - paddlejobs
+      - jaxjobs
+      - trials
+      - experiments
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - batch.volcano.sh
+    resources:
+      - jobs
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - jobset.x-k8s.io
+    resources:
+      - jobsets
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - trainer.kubeflow.org
+    resources:
+      - trainjobs
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - ray.io
+    resources:
+      - rayjobs
+      - rayclusters
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - sparkoperator.k8s.io
+    resources:
+      - sparkapplications
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - argoproj.io
+    resources:
+      - workflows
+    verbs:
+      - get
+      - list
+suspendable:
+  - name: jobs
+    resources:
+      - group: batch
+        name: jobs
+    field:
+      - spec
+      - suspend
+    value: true
+    templates: one
+  - name: kubeflow
+    resources:
+      - group: kubeflow.org
+        name: mpijobs
+      - group: kubeflow.org
+        name: tfjobs
+      - group: kubeflow.org
+        name: pytorchjobs
+      - group: kubeflow.org
+        name: xgboostjobs
+      - group: kubeflow.org
+        name: paddlejobs
+      - group: kubeflow.org
+        name: jaxjobs
+    field:
+      - spec
+      - runPolicy
+      - suspend
+    value: true
+    templates: perRole
+  - name: others
+    resources:
+      - group: jobset.x-k8s.io
+        name: jobsets
+      - group: trainer.kubeflow.org
+        name: trainjobs
+      - group: ray.io
+        name: rayjobs
+    field:
+      - spec
+      - suspend
+    value: true
+  - name: workloads
+    resources:
+      - group: kueue.x-k8s.io
+        name: workloads
+    field:
+      - spec
+      - active
+    value: false
+requeueKeys:
+  mark: unstick.dev/requeued
+  avoided: unstick.dev/avoided-nodes
+  manager: unstick
 specEdits:
   Workflow:
     - apiGroups:
@@ -285,6 +466,21 @@ declared:
         - RESOURCE/status
       verbs:
         - patch
+  requeue:
+    - apiGroups:
+        - GROUP
+      resources:
+        - RESOURCE
+      verbs:
+        - patch
+  releaseJobs:
+    - apiGroups:
+        - GROUP
+      resources:
+        - RESOURCE
+      verbs:
+        - get
+        - list
 logs:
   - apiGroups:
       - ""

@@ -1,4 +1,4 @@
-{{/* RBAC cannot name a field. This refuses the subjects' updates of a core resource unless they pass the rules. */}}
+{{/* RBAC cannot name a field. This refuses the subjects' updates of the resources unless they pass the rules. */}}
 {{- define "unstick.confine" }}
 {{- $who := list }}
 {{- range .subjects }}
@@ -16,7 +16,9 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - { apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [{{ .resource }}] }
+      {{- range .resources }}
+      - { apiGroups: [{{ .group | default "" | quote }}], apiVersions: ["*"], operations: [UPDATE], resources: [{{ quote .name }}] }
+      {{- end }}
   matchConditions:
     - name: is-unstick
       expression: {{ join " || " $who | quote }}

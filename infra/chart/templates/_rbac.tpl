@@ -1,3 +1,17 @@
+{{/* The rules of each role, with those for the kinds that the policy declares. */}}
+{{- define "unstick.rights" }}
+{{- $rights := .Files.Get "generated/rights.yaml" | fromYaml }}
+{{- range $kind := (.Values.policy).kinds }}
+  {{- $declared := toJson $rights.declared | replace "GROUP" (dir .apiVersion) | replace "RESOURCE" .resource | fromJson }}
+  {{- range $role, $rules := $declared }}
+    {{- if or $kind.suspend (ne $role "requeue") }}
+      {{- $_ := set $rights $role (concat (get $rights $role) $rules) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- toYaml $rights }}
+{{- end }}
+
 {{/* A role and its binding are cluster-wide unless a namespace is given. */}}
 {{- define "unstick.role" }}
 ---

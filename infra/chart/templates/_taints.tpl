@@ -6,7 +6,7 @@
 {{/* Leaves the subjects, of the right to patch nodes, only our own taint. */}}
 {{- define "unstick.onlyOurTaint" }}
 {{- $rules := include "unstick.taintRules" (.root.Files.Get "generated/rights.yaml" | fromYaml).taint }}
-{{- include "unstick.confine" (dict "root" .root "name" .name "subjects" .subjects "annotations" .annotations "resource" "nodes" "rules" $rules) }}
+{{- include "unstick.confine" (dict "root" .root "name" .name "subjects" .subjects "annotations" .annotations "resources" (list (dict "name" "nodes")) "rules" $rules) }}
 {{- end }}
 
 {{- define "unstick.taintRules" -}}

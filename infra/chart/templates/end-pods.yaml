@@ -15,5 +15,5 @@ validations:
 {{- if and (eq .Values.mode "enforce") (has "Pod" ((.Values.policy | default dict).allowSpecEdits | default list)) }}
 {{- $rules := include "unstick.podRules" (.Files.Get "generated/rights.yaml" | fromYaml).podAnnotation }}
 {{- $actors := include "unstick.actors" . | fromYamlArray }}
-{{- include "unstick.confine" (dict "root" $ "name" "end-pods" "subjects" $actors "resource" "pods" "rules" $rules) }}
+{{- include "unstick.confine" (dict "root" $ "name" "end-pods" "subjects" $actors "resources" (list (dict "name" "pods")) "rules" $rules) }}
 {{- end }}

@@ -1,11 +1,5 @@
 {{- if .Values.rbac.create }}
-{{- $rights := .Files.Get "generated/rights.yaml" | fromYaml }}
-{{- range (.Values.policy | default dict).kinds }}
-  {{- $declared := toJson $rights.declared | replace "GROUP" (dir .apiVersion) | replace "RESOURCE" .resource | fromJson }}
-  {{- range $role, $rules := $declared }}
-    {{- $_ := set $rights $role (concat (get $rights $role) $rules) }}
-  {{- end }}
-{{- end }}
+{{- $rights := include "unstick.rights" . | fromYaml }}
 {{- $watchers := list (dict "kind" "ServiceAccount" "name" (include "unstick.watcherAccount" .) "namespace" .Release.Namespace) }}
 {{- $actors := include "unstick.actors" . | fromYamlArray }}
 
@@ -34,7 +28,8 @@
   {{- end }}
 
   {{- /* The function makes the Lease itself, so that no upgrade, rollback or reinstall can lift a pause. */}}
-  {{- $home := dict "root" $ "name" "home" "namespace" .Release.Namespace "roleKind" "Role" "rules" $rights.home "subjects" $actors }}
+  {{- $pausers := concat $actors (include "unstick.uninstaller" . | fromYamlArray) }}
+  {{- $home := dict "root" $ "name" "home" "namespace" .Release.Namespace "roleKind" "Role" "rules" $rights.home "subjects" $pausers }}
   {{- include "unstick.role" $home }}
   {{- include "unstick.binding" $home }}
 

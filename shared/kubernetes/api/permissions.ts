@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { batchJob } from "../../kinds/batch-job.ts";
 import { barePod } from "../../kinds/inferred.ts";
 import type { Kind, Permission } from "../../kinds/job.ts";
 import { WORKLOADS } from "../objects/kueue-workload.ts";
@@ -47,7 +48,14 @@ export const QUEUE_PERMISSIONS: Permission[] = [{ resource: WORKLOADS, verbs: ["
 /** To requeue jobs, in each namespace where the function enforces. Without these, it fails the jobs instead. */
 export function requeuePermissions(kinds: readonly Kind[]): Permission[] {
   const resources = [...kinds.filter(({ suspendField }) => suspendField).map(({ resource }) => resource), WORKLOADS];
-  return resources.map((resource) => ({ resource, verbs: ["patch"] }));
+  const clearsStartTime = kinds.includes(batchJob) ? batchJob.writes : [];
+  return [...resources.map((resource) => ({ resource, verbs: ["patch"] })), ...clearsStartTime];
+}
+
+/** What `unstick release` reads. */
+export function releaseReadPermissions(kinds: readonly Kind[]): Permission[] {
+  const jobs = kinds.map(({ resource }) => ({ resource, verbs: ["get", "list"] }));
+  return [{ resource: PODS, verbs: ["list"] }, ...QUEUE_PERMISSIONS, ...jobs];
 }
 
 /** For the pause and the action budget, in the installation's own namespace. */

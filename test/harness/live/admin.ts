@@ -1,6 +1,7 @@
 import { ApiCluster } from "../../../shared/kubernetes/api/api-cluster.ts";
 import { discoverKinds, served } from "../../../shared/kubernetes/api/discovery.ts";
 import { connectByKubeconfig } from "../../../shared/kubernetes/api/kubeconfig.ts";
+import { WORKLOADS } from "../../../shared/kubernetes/objects/kueue-workload.ts";
 import { exec } from "../exec.ts";
 import { manifestOf } from "../manifests.ts";
 import { KUBECONFIG } from "./settings.ts";
@@ -36,7 +37,6 @@ const config = JSON.parse(await kubectl("config", "view", "--minify", "--flatten
 /** The same cluster as another user. */
 export const kubeconfigFor = (token: string) => ({ ...config, users: [{ ...config.users[0], user: { token } }] });
 
-export const WORKLOADS = { apiVersion: "kueue.x-k8s.io/v1beta2", kind: "Workload", plural: "workloads" };
 export const hasKueue = (await served(api, [WORKLOADS])).length > 0;
 
 const kinds = await discoverKinds(api);

@@ -133,6 +133,7 @@ export function liveSuite(changes: PolicyInput = {}) {
       await apply(...objectsOf(id, namespace, name, { image: IMAGES.ok, ...shape }));
       return jobAt(id, name, shape.workers);
     },
+    stop: async () => void (await processes.at(-1)?.stop()),
     async restart() {
       await processes.at(-1)?.stop();
       await start();

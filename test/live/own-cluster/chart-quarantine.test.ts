@@ -67,8 +67,6 @@ describeTier("cluster", "the chart with quarantineNodes", () => {
     await patch({ spec: { taints: [theirs, ours] } });
     await release("uninstall", []);
     expect(await taints()).toEqual([theirs]);
-    expect(await cluster.kubectl("get", "clusterrolebindings", "--output=name")).not.toMatch(
-      /release-nodes|quarantine/,
-    );
+    expect(await cluster.kubectl("get", "clusterrolebindings", "--output=name")).not.toMatch(/guard-/);
   });
 });
