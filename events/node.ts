@@ -18,22 +18,66 @@ export const jobFailureSchema = z.object({
 });
 export type JobFailure = z.infer<typeof jobFailureSchema>;
 
-const evidenceSchema = z.object({
-  failures: z.array(jobFailureSchema).max(50),
-  usualRate: z.number().describe("The share of jobs that fail in these ways on the other nodes."),
-  idlePeers: z.int().describe("How many nodes of the same size are not suspect, and have no job's pod."),
-  recovered: z
-    .object({ namespace: z.string(), uid: z.string() })
-    .optional()
-    .describe("A pod that has worked there since."),
+const time = z.number().describe("Milliseconds since 1970.");
+const work = {
+  job: jobRefSchema,
+  role: z.string(),
+  replica: z.string(),
+  image: z.string(),
+  gpus: z.number(),
+  begunAt: time.describe("When the pod was given its node."),
+};
+
+/** One job's failures of one kind on the node. The pod, and what is said of it, is the latest to fail. */
+const failedWorkSchema = jobFailureSchema
+  .pick({ pod: true, pods: true, step: true, cause: true, detail: true })
+  .extend({
+    ...work,
+    ranMs: z.number().optional().describe("How long the failed run took. Absent for a pod that waits."),
+    restarts: z.int().describe("Of the failing containers together."),
+    crashKind: z.string().optional().describe("What the job's logs say of a crash on this node."),
+    since: time,
+    lastAt: time.describe("When the error was last reported."),
+    endedAt: time.optional().describe("Since when no pod shows the error."),
+    otherNodes: z
+      .object({ job: z.int(), kind: z.int() })
+      .describe("On how many other nodes this job, and any job, fails in the same way. Counted up to 4."),
+  });
+export type FailedWork = z.infer<typeof failedWorkSchema>;
+
+/** A pod that started, or an image that was really pulled. */
+const successSchema = z.object({
+  ...work,
+  node: z.string(),
+  pod: z.object({ name: z.string(), uid: z.string() }),
+  isPull: z.boolean(),
+  at: time,
+  endedAt: time.optional(),
+  succeeded: z.boolean().describe("It ran to its end."),
 });
-export type NodeEvidence = z.infer<typeof evidenceSchema>;
+export type Success = z.infer<typeof successSchema>;
+
+const factsSchema = z.object({
+  failures: z.array(failedWorkSchema).max(50),
+  successes: z.array(successSchema).max(500).describe("On this node, and on others for comparison."),
+  clusterSince: time.describe("When the oldest node was created."),
+});
+export type NodeFacts = z.infer<typeof factsSchema>;
+
+export const conditionSchema = z.object({ name: z.string(), holds: z.boolean(), evidence: z.string() });
+export type Condition = z.infer<typeof conditionSchema>;
 
 const about = { cluster: z.string(), node: z.object({ name: z.string().min(1) }) };
 
 export const nodeChangedSchema = envelope(
   "dev.unstick.node.changed.v1",
-  evidenceSchema.extend({ ...about, contact: contactSchema }),
+  z.object({
+    ...about,
+    facts: factsSchema.optional(),
+    idlePeers: z.int().describe("How many nodes of the same size are not suspect, and have no job's pod."),
+    capReached: z.string().optional().describe("Why the cap allows no taint on this node."),
+    contact: contactSchema,
+  }),
 ).describe("Jobs fail on a node, or its incident is due for a check.");
 export type NodeChangedEvent = z.infer<typeof nodeChangedSchema>;
 
@@ -45,6 +89,7 @@ const suspicion = z.object({
   since: timestamp.describe("When the first of these jobs failed."),
   jobs: z.array(jobFailureSchema).describe("The jobs that are the evidence."),
   evidence: z.array(z.string()).describe("What health agents say of the node."),
+  conditions: z.array(conditionSchema).optional().describe("The three conditions for blame, each with its evidence."),
 });
 
 export const quarantineSchema = z.object({

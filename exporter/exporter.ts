@@ -68,6 +68,7 @@ export class Exporter {
     else if (resource === NODE_INCIDENTS) this.#nodes.observeIncident(object, deleted, tick, now);
     else if (resource === EVENTS) {
       const event = parseKubeEvent(object);
+      if (!deleted && event.reason === "Pulled") this.#pods.notePulled(event, now);
       if (!deleted) this.#pods.noteAutoscaler(event, now);
       if (!deleted && event.warning && !event.isOurs && !this.#pods.warn(event, now)) this.#jobs.warn(event, now);
     } else {
@@ -80,6 +81,7 @@ export class Exporter {
   #observeIncident(incident: WatchedIncident, deleted: boolean, now: number): void {
     const { uid } = incident.job;
     const before = this.#incidents.get(uid);
+    this.#nodes.history.crashExplained(uid, incident.crash);
     const after = deleted ? undefined : incident;
     if (deleted) {
       this.#incidents.delete(uid);

@@ -16,7 +16,7 @@ import { checkBudget, checkOutages } from "./holds.ts";
 import { checkCoverage, checkKinds } from "./kinds.ts";
 import { checkLiveness, readVitals } from "./liveness.ts";
 import { checkLogs } from "./logs.ts";
-import { checkNodes } from "./nodes.ts";
+import { checkNodes, checkTaints } from "./nodes.ts";
 import { checkPermissions, connectAs, type PermissionFlags } from "./permissions.ts";
 import { checkRequeue } from "./requeue.ts";
 import { checkRoutes } from "./routes.ts";
@@ -53,7 +53,7 @@ async function checkCluster(flags: DoctorFlags): Promise<Check[]> {
     const ownNamespace = /^system:serviceaccount:([^:]+):/.exec(flags.as ?? "")?.[1];
     const found = homes !== FORBIDDEN && homes.length === 1 ? homes[0] : undefined;
     const home = flags.homeNamespace ?? found ?? ownNamespace;
-    return Promise.all([
+    const checks = await Promise.all([
       checkCrd(crd !== undefined),
       checkHome(cluster, home),
       checkKinds(cluster, kinds, policy),
@@ -69,13 +69,18 @@ async function checkCluster(flags: DoctorFlags): Promise<Check[]> {
         ? []
         : [checkOutages(survey, now), checkBudget(survey, now), checkRoutes(survey, now, sameCluster(flags))]),
     ]);
+    return checks.flat();
   });
 }
 
-async function checkNodesAs(cluster: ApiCluster, flags: DoctorFlags): Promise<Check> {
+async function checkNodesAs(cluster: ApiCluster, flags: DoctorFlags): Promise<Check[]> {
   const [crd] = await served(cluster, [NODE_INCIDENTS]);
   const account = connectAs(flags);
-  return checkNodes(account, crd !== undefined, flags).finally(() => account.transport.close());
+  const checks = Promise.all([
+    checkNodes(account, crd !== undefined, flags),
+    checkTaints(cluster, account, flags, Date.now()),
+  ]);
+  return (await checks.finally(() => account.transport.close())).flat();
 }
 
 async function checkAws({ queueUrl, topicArn }: DoctorFlags): Promise<Check[]> {

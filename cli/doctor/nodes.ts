@@ -7,10 +7,50 @@ import {
   NODE_WATCH_PERMISSIONS,
   QUARANTINE_PERMISSIONS,
 } from "../../shared/kubernetes/api/permissions.ts";
-import { HEARTBEAT_NAMESPACE } from "../../shared/kubernetes/objects/node.ts";
+import { clockOf } from "../../shared/kubernetes/objects/meta.ts";
+import { HEARTBEAT_NAMESPACE, isQuarantined, parseNode } from "../../shared/kubernetes/objects/node.ts";
+import { NODES } from "../../shared/kubernetes/objects/resource.ts";
+import { MINUTE } from "../../shared/runtime/duration.ts";
 import { FORBIDDEN, unlessForbidden } from "../connect.ts";
+import { listNodeIncidents } from "../nodes/node-incidents.ts";
+import { INVOCATION, sameCluster } from "../output/invocation.ts";
+import { counted } from "../output/text.ts";
 import type { Check } from "./checks.ts";
 import { byResource, type PermissionFlags } from "./permissions.ts";
+
+/** The function removes a taint within seconds of its time. */
+const OVERDUE_AFTER = 5 * MINUTE;
+
+/** Finds taints that unstick has not ended in time, or that this account could not end. */
+export async function checkTaints(
+  cluster: Cluster,
+  account: Cluster,
+  flags: PermissionFlags,
+  now: number,
+): Promise<Check[]> {
+  const name = "Taints";
+  const nodes = await unlessForbidden(cluster.list(NODES, { cached: true }, parseNode));
+  const tainted = nodes === FORBIDDEN ? [] : nodes.filter(isQuarantined);
+  if (tainted.length === 0) return [];
+  const { incidents, forbidden } = await listNodeIncidents(cluster);
+  const lacking =
+    flags.for === "exporter" ? [] : await unlessForbidden(missingPermissions(account, QUARANTINE_PERMISSIONS));
+  const items = tainted.flatMap((node) => {
+    const status = incidents.find((incident) => incident.node.name === node.name)?.status;
+    if (lacking !== FORBIDDEN && lacking.length > 0) return `${node.name}: the account may not patch nodes`;
+    if (forbidden) return [];
+    if (status?.state !== "Suspect") return `${node.name}: no open NodeIncident will end the taint`;
+    return now - status.until > OVERDUE_AFTER
+      ? `${node.name}: the taint was due to end at ${clockOf(status.until)}`
+      : [];
+  });
+  if (items.length > 0) {
+    const fix = `Remove the taints yourself: ${INVOCATION} nodes release${sameCluster(flags)}`;
+    return [{ name, result: "failed", detail: "unstick cannot end its taint on these nodes", items, fix }];
+  }
+  if (forbidden) return [{ name, result: "skipped", detail: "you may not list nodeincidents" }];
+  return [{ name, result: "ok", detail: `${counted(tainted.length, "node")} tainted, and no taint is overdue` }];
+}
 
 /** Only ever warns: without the rights for nodes, everything else still works. */
 export async function checkNodes(account: Cluster, hasCrd: boolean, flags: PermissionFlags): Promise<Check> {

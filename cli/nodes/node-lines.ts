@@ -40,6 +40,7 @@ export function describeQuarantine({ record }: SuspectNode, now: number): string
   if (!record) return "not tainted";
   const { state, quarantine, until, clearedAt = now, outcome } = record;
   if (state === "Cleared") return `${outcome} ${formatDuration(Math.max(0, now - clearedAt))} ago`;
+  if (quarantine.state === "tainted" && quarantine.why) return `tainted: ${quarantine.why}`;
   if (quarantine.state === "tainted")
     return until > now ? `tainted for ${formatDuration(until - now)} more` : "tainted, and due to be released";
   if (quarantine.state === "wouldTaint") return "would be tainted";
@@ -53,7 +54,7 @@ const ELSEWHERE: Record<JobFailure["worksElsewhere"], string> = {
 };
 
 export function evidenceLines(suspect: SuspectNode, paint: Paint): string[] {
-  const { name, cause, message, hint, jobs, evidence } = suspect;
+  const { name, cause, message, hint, jobs, evidence, conditions } = suspect;
   const rows = jobs.map(({ job, pods, cause, worksElsewhere }) => [
     job.namespace,
     jobName(job),
@@ -64,6 +65,7 @@ export function evidenceLines(suspect: SuspectNode, paint: Paint): string[] {
   return [
     `${paint("bold", safeText(cause))} on node ${safeText(name)}`,
     ...[message, ...evidence].flatMap(indented).map((line) => paint("dim", line)),
+    ...conditions.flatMap(({ name, evidence }, index) => indented(`${index + 1}. ${name}. ${evidence}`)),
     ...tableLines([["NAMESPACE", "JOB", "PODS", "CAUSE", "WORKS ELSEWHERE"], ...rows], paint).map(
       (line) => `  ${line}`,
     ),

@@ -1,4 +1,4 @@
-import { clearNode, parseNodeIncident, saveNodeIncident } from "../../shared/incident/node-incident.ts";
+import { cleared, parseNodeIncident, saveNodeIncident } from "../../shared/incident/node-incident.ts";
 import type { Cluster } from "../../shared/kubernetes/api/cluster.ts";
 import type { KubeconfigChoice } from "../../shared/kubernetes/api/kubeconfig.ts";
 import { retryOnConflict } from "../../shared/kubernetes/api/retry-on-conflict.ts";
@@ -59,8 +59,10 @@ async function releaseNode(cluster: Cluster, name: string, isSuspect: boolean): 
     const incident = stored ? parseNodeIncident(stored) : undefined;
     if (incident?.status.state === "Suspect") {
       // This queues an event, which the function publishes.
-      clearNode(incident, "released", incident.status.cluster ?? "kubernetes", Date.now());
-      await saveNodeIncident(cluster, incident);
+      await saveNodeIncident(
+        cluster,
+        cleared(incident, "released", incident.status.cluster ?? "kubernetes", Date.now()),
+      );
     }
     return [...done, ...(isSuspect ? ["is no longer suspect"] : [])];
   });

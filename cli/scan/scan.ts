@@ -54,7 +54,7 @@ async function printScan(
 ): Promise<void> {
   const { now, unseen } = inventory;
   const isInScope = ({ job }: Pick<Row, "job">) => job.namespace === (namespace ?? job.namespace);
-  const suspects = suspectsIn(inventory, policy, flags.filename !== undefined || namespace === undefined);
+  const suspects = await suspectsIn(inventory, policy, flags.filename !== undefined || namespace === undefined);
   const all = (await assess(inventory, policy, suspects)).filter(isInScope);
   const used = new Set(all.flatMap(({ nodes }) => nodes));
   const nodes = suspects.filter(({ name, jobs }) => used.has(name) || jobs.some(isInScope));
@@ -113,7 +113,7 @@ async function printScan(
 }
 
 /** NodeIncidents rest on more history than a scan has. One namespace has too few pods to blame a node. */
-function suspectsIn(inventory: Inventory, policy: Policy, seesAllPods: boolean) {
+async function suspectsIn(inventory: Inventory, policy: Policy, seesAllPods: boolean) {
   if (inventory.nodeIncidents) return inventory.nodeIncidents.map(suspectOf).filter(isStillSuspect);
   return seesAllPods ? judgeNodes(inventory, policy) : [];
 }

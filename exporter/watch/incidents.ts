@@ -23,6 +23,7 @@ const incidentSchema = z.object({
     wouldHave: z.object({ cause: z.string() }).optional().catch(undefined),
     requeue: z.object({}).optional().catch(undefined),
     restraints: z.object({ outageSince: instant.optional() }).catch({}),
+    crash: z.object({ kind: z.string(), node: z.string().optional() }).optional().catch(undefined),
     finding: z
       .object({
         cause: z.string(),
@@ -44,6 +45,8 @@ export interface WatchedIncident {
   /** The nodes of the affected pods. */
   nodes: (string | undefined)[];
   problem: SharedProblem | undefined;
+  /** What the logs say of the job's crash. */
+  crash: { kind: string; node?: string } | undefined;
   /** When the action would be due if there were no budget. */
   dueAt: number | undefined;
   /** When the action is planned. In observe mode, set only until the action has been reported. */
@@ -83,6 +86,7 @@ export class Incidents extends Map<string, WatchedIncident> {
       gpus: finding?.gpus ?? 0,
       nodes: open ? (finding?.pods.map(({ node }) => node) ?? []) : [],
       problem: sharedProblemOf(parseMeta(object)),
+      crash: status.crash,
       dueAt: open ? plan?.dueAt : undefined,
       plannedAt: open && (mode === "enforce" || wouldHave?.cause !== finding?.cause) ? plan?.at : undefined,
       enforced: mode === "enforce",

@@ -4,7 +4,7 @@ import { timeFor } from "../../shared/classifier/detectors/detector.ts";
 import { triggerOf } from "../../shared/classifier/detectors/index.ts";
 import { WAITING } from "../../shared/classifier/detectors/waits.ts";
 import { diagnosePodEvent } from "../../shared/classifier/messages/diagnose.ts";
-import { autoscalerWord } from "../../shared/classifier/nodes/autoscalers.ts";
+import { autoscalerWord, isFromKarpenter } from "../../shared/classifier/nodes/autoscalers.ts";
 import { ownerOfPod, SERVICE_KINDS } from "../../shared/kinds/inferred.ts";
 import type { KubeEvent } from "../../shared/kubernetes/objects/kube-event.ts";
 import { parserOf } from "../../shared/kubernetes/objects/parser.ts";
@@ -16,7 +16,7 @@ import { HOUR, MINUTE, SECOND } from "../../shared/runtime/duration.ts";
 import { isoOf } from "../../shared/runtime/instant.ts";
 import type { Nodes } from "../observe/nodes/nodes.ts";
 import type { PlacedPod } from "../observe/nodes/placed-pods.ts";
-import { leaveNode, noteAttempt, noteWarning } from "../observe/nodes/placed-pods.ts";
+import { leaveNode, noteAttempt, noteEvent } from "../observe/nodes/placed-pods.ts";
 import type { ClusterStatistics } from "../observe/outages/cluster-statistics.ts";
 import type { CountedPod, Progress } from "../observe/progress/progress.ts";
 import { RESEND_AFTER } from "../schedule/checks.ts";
@@ -66,6 +66,8 @@ export class Pods {
   /** Unhealthy pods whose job has not been seen yet, by job. */
   readonly #early = new WeakMap<OwnerEntry, Set<WatchedPod>>();
   readonly #progress: Progress;
+  /** Karpenter drops most of its Events about a burst of pods, so a node may be coming for a pod that has none. */
+  #hasKarpenter = false;
 
   constructor(
     owners: OwnerIndex,
@@ -109,9 +111,8 @@ export class Pods {
     const watched = this.all.get(event.about);
     if (watched?.key !== WAITING) return watched !== undefined;
     const { root } = watched.owner;
-    const diagnosis = diagnosePodEvent(event, root.settings.patterns);
-    const cause = diagnosis?.cause;
-    if (diagnosis) noteWarning(this.#nodes, watched, diagnosis, event.message, now);
+    const cause = diagnosePodEvent(event, root.settings.patterns)?.cause;
+    noteEvent(this.#nodes, watched, event, now);
     if (cause && (cause !== watched.warning || !this.#incidents.isOpen(root.uid))) {
       watched.warning = cause;
       watched.tries = 0;
@@ -120,7 +121,13 @@ export class Pods {
     return true;
   }
 
+  notePulled(event: KubeEvent, now: number): void {
+    const watched = this.all.get(event.about);
+    if (watched) noteEvent(this.#nodes, watched, event, now);
+  }
+
   noteAutoscaler(event: KubeEvent, now: number): void {
+    this.#hasKarpenter ||= isFromKarpenter(event);
     const watched = this.all.get(event.about);
     const word = watched && !watched.node && autoscalerWord([event]);
     if (!word) return;
@@ -147,7 +154,7 @@ export class Pods {
     if (this.#incidents.isOpen(root.uid) && !root.isRequeued)
       this.#messages.podChanged(root, `${watched.uid} gone`, now + SETTLE);
     this.#progress.podChanged(watched, undefined, false, now);
-    leaveNode(this.#nodes, watched);
+    leaveNode(this.#nodes, watched, now);
     this.all.delete(watched.uid);
     this.#delayed.cancel(watched);
     this.#owners.removePod(watched.owner);
@@ -170,7 +177,7 @@ export class Pods {
         const at = queued && (key === WAITING || key === "NeverFits") ? this.#messages.inSlowLane(root.uid, now) : now;
         this.#messages.podChanged(root, `${uid} ${key} ${warning}`, at, {
           suspects: [uid],
-          mayNeverFit: key === "NeverFits" || undefined,
+          mayNeverFit: (key === "NeverFits" && !this.#hasKarpenter) || undefined,
         });
       }
       const longest = queued || (key === WAITING && !warning) ? HOUR : REMIND_EVERY;
@@ -226,7 +233,7 @@ export class Pods {
     const startDeadline = root.annotation("startDeadline") ?? settings.startDeadline;
     watched.gated ||= pod.gated;
     const waitingSince = watched.gated ? now : Math.min(now, pod.scheduledAt ?? pod.meta.createdAt);
-    const fitsNoNode = pod.placement && this.#nodes.fitsNone(pod.placement);
+    const fitsNoNode = pod.placement && !this.#hasKarpenter && this.#nodes.fitsNone(pod.placement);
     const trigger = triggerOf(pod, {
       settings,
       startDeadline,

@@ -19,12 +19,15 @@ export interface WatchesOptions extends WatchOptions {
   mayWatch?(resource: Resource): Promise<boolean>;
   /** Kinds that we have no permission to list. */
   except?: Resource[];
-  /** The exporter needs no Events but Warnings and those of autoscalers. A recording does. */
+  /** The exporter needs no Events but Warnings, pulls and those of autoscalers. A recording does. */
   warningsOnly: boolean;
   sinkFor(resource: Resource, namespace: string | undefined): Sink;
 }
 
-const EVENT_SELECTORS: StringMap[] = [{ type: "Warning" }, ...AUTOSCALER_REASONS.map((reason) => ({ reason }))];
+const EVENT_SELECTORS: StringMap[] = [
+  { type: "Warning" },
+  ...["Pulled", ...AUTOSCALER_REASONS].map((reason) => ({ reason })),
+];
 const DISCOVER_EVERY = 15 * SECOND;
 
 /** One list-watch for each resource and namespace. Kinds that are installed or removed later are noticed. */

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { createEvent } from "../../events/envelope.ts";
 import type { NodeClearedEvent } from "../../events/node.ts";
-import { jobFailureSchema, nodeEventSchema, quarantineSchema } from "../../events/node.ts";
+import { conditionSchema, jobFailureSchema, nodeEventSchema, quarantineSchema } from "../../events/node.ts";
 import type { Cluster } from "../kubernetes/api/cluster.ts";
 import { metadataSchema, parseMeta } from "../kubernetes/objects/meta.ts";
 import { NODE_INCIDENTS } from "../kubernetes/objects/resource.ts";
@@ -19,6 +19,7 @@ export const nodeStatusSchema = z.object({
   since: instant.describe("When the first of the jobs failed."),
   jobs: z.array(jobFailureSchema).describe("The jobs that are the evidence."),
   evidence: z.array(z.string()).describe("What health agents say of the node."),
+  conditions: z.array(conditionSchema).optional().describe("The three conditions for blame, each with its evidence."),
   idlePeers: z.int().describe("How many nodes of the same size had no job's pod."),
   quarantine: quarantineSchema.describe("Whether the node is tainted, and if not, why not."),
   suspectedAt: instant.describe("When it last became suspect."),
@@ -71,15 +72,17 @@ export async function saveNodeIncident(cluster: Cluster, incident: NodeIncident)
 }
 
 /** Ends the suspicion, and queues the event that says so. The taint is the caller's to remove first. */
-export function clearNode(
-  { node, status }: NodeIncident,
+export function cleared(
+  incident: NodeIncident,
   outcome: NodeClearedEvent["data"]["outcome"],
   cluster: string,
   now: number,
-): void {
+): NodeIncident {
+  const { node, status } = incident;
   const data = { ...suspicionOf(node.name, status, cluster), outcome };
-  status.outbox.push(createEvent("dev.unstick.node.cleared.v1", nodeEventId(node.name, status, "cleared"), now, data));
-  Object.assign(status, { state: "Cleared", clearedAt: now, outcome, quarantine: { state: "off" }, nextCheckAt: now });
+  const event = createEvent("dev.unstick.node.cleared.v1", nodeEventId(node.name, status, "cleared"), now, data);
+  const ending = { clearedAt: now, outcome, nextCheckAt: now, outbox: [...status.outbox, event] };
+  return { ...incident, status: { ...status, ...ending, state: "Cleared", quarantine: { state: "off" } } };
 }
 
 export const nodeEventId = (name: string, { suspectedAt, episode }: NodeStatus, fact: string) =>
@@ -87,8 +90,8 @@ export const nodeEventId = (name: string, { suspectedAt, episode }: NodeStatus, 
 
 export function suspicionOf(
   name: string,
-  { cause, message, hint, since, jobs, evidence }: NodeStatus,
+  { cause, message, hint, since, jobs, evidence, conditions }: NodeStatus,
   cluster: string,
 ) {
-  return { cluster, node: { name }, cause, message, hint, since: isoOf(since), jobs, evidence };
+  return { cluster, node: { name }, cause, message, hint, since: isoOf(since), jobs, evidence, conditions };
 }

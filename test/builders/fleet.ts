@@ -4,18 +4,26 @@ import { Stream, stamp } from "./stream.ts";
 
 export const NO_DRIVER = "nvidia-container-cli: initialization error: nvml error: driver not loaded";
 
-export function nodeObject(name, { gpus = 8, labels = {}, conditions = {}, spec = {} } = {}) {
-  const amounts = { cpu: "32", memory: "128Gi", "nvidia.com/gpu": `${gpus}` };
+export function nodeObject(
+  name,
+  { gpus = 8, labels = {}, conditions = {}, spec = {}, createdAt = -3600, readyAt = -3600 } = {},
+) {
+  const amounts = { cpu: "32", memory: "128Gi", ...(gpus > 0 && { "nvidia.com/gpu": `${gpus}` }) };
   const all = Object.entries({ Ready: "True", ...conditions });
   return {
     apiVersion: "v1",
     kind: "Node",
-    metadata: { name, uid: `uid-${name}`, labels: { "kubernetes.io/hostname": name, ...labels } },
+    metadata: {
+      name,
+      uid: `uid-${name}`,
+      creationTimestamp: stamp(createdAt),
+      labels: { "kubernetes.io/hostname": name, ...labels },
+    },
     spec,
     status: {
       allocatable: amounts,
       capacity: amounts,
-      conditions: all.map(([type, status]) => ({ type, status, lastTransitionTime: stamp(-3600) })),
+      conditions: all.map(([type, status]) => ({ type, status, lastTransitionTime: stamp(readyAt) })),
     },
   };
 }
@@ -43,6 +51,13 @@ export class Fleet extends Stream {
 
   works(at, node, options) {
     return this.submit(at, node, options).pod.runs(at + 2);
+  }
+
+  /** The kubelet says that the registry has served the pod's image. */
+  pulled(pod, at) {
+    const message = `Successfully pulled image "${pod.object.spec.containers[0].image}" in 1s`;
+    this.event(pod.object, [at], "Pulled", message, { type: "Normal", container: "main" });
+    return pod;
   }
 
   /** A Job with a backoffLimit of 0, whose program exits 1 after two seconds. */

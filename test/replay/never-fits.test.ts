@@ -17,13 +17,21 @@ const affinity = (...terms) => ({
 });
 const inPool = (pool) => ({ key: "pool", operator: "In", values: [pool] });
 const TOO_LARGE = { containers: [asking({ "nvidia.com/gpu": "16" })] };
+const onSpot = (operator) => ({
+  nodeSelector: { pool: "spot" },
+  tolerations: [{ key: "sla", operator, value: "850" }],
+});
 const RESERVED = { nodeSelector: { pool: "reserved" } };
 
-/** Each node has 32 CPUs and 128Gi. Three have 8 GPUs, and one of those is tainted and one cordoned. */
+/** Each node has 32 CPUs and 128Gi. Four have 8 GPUs, and two of those are tainted and one cordoned. */
 function pending(podSpec) {
   const fleet = new Fleet(1)
     .node(0, "small", { gpus: 2, labels: { pool: "small" } })
     .node(0, "cordoned", { labels: { pool: "cordoned" }, spec: { unschedulable: true } })
+    .node(0, "spot", {
+      labels: { pool: "spot" },
+      spec: { taints: [{ key: "sla", value: "900", effect: "NoSchedule" }] },
+    })
     .node(0, "reserved", {
       labels: { pool: "reserved" },
       spec: { taints: [{ key: "team", value: "speech", effect: "NoSchedule" }] },
@@ -47,6 +55,8 @@ test.each([
   ],
   ["no node meets its required node affinity", affinity(inPool("huge"))],
   ["does not tolerate the taint team=speech", RESERVED],
+  ["does not tolerate the taint sla=900", onSpot("Lt")],
+  ["asks for 16 nvidia.com/gpu;", { containers: [asking({ "nvidia.com/gpu": "16", "nvidia.com/gpumem": "3000" })] }],
 ])("a pod is reported within five minutes: %s", async (miss, podSpec) => {
   const result = await pending(podSpec).fleet.play({ until: 7200 });
   expectOnlyReports(result, "NeverFits");
@@ -60,6 +70,11 @@ test.each([
   ["starts its sidecar after a large init container", { initContainers: [init("30"), sidecar("5")] }],
   ["meets one term of its affinity", affinity(inPool("huge"), inPool("small"))],
   ["tolerates the taint", { ...RESERVED, tolerations: [{ key: "team", operator: "Exists" }] }],
+  ["tolerates a taint by comparison", onSpot("Gt")],
+  [
+    "asks for a device that DRA or a scheduler's extension may serve",
+    { containers: [asking({ "nvidia.com/gpumem": "3000" })] },
+  ],
   ["fits only a cordoned node", { nodeSelector: { pool: "cordoned" } }],
 ])("a pod that %s is in an ordinary wait", async (_, podSpec) => {
   expectOnlyReports(await pending(podSpec).fleet.play({ until: 1000 }), "Unschedulable");
@@ -70,9 +85,9 @@ const karpenter = (why) => ["FailedScheduling", `Failed to schedule pod, ${why}`
 
 test.each([
   ["NeverFits", ...notTriggered("2 Insufficient nvidia.com/gpu, 1 node(s) had untolerated taint {team: speech}")],
-  ["NeverFits", ...karpenter("incompatible requirements, key pool, pool In [huge] not in pool In [small]")],
-  ["NeverFits", ...karpenter("did not tolerate taint team=speech:NoSchedule")],
-  ["NeverFits", ...karpenter("no instance type has enough resources")],
+  ["Unschedulable", ...karpenter("incompatible requirements, key pool, pool In [huge] not in pool In [small]")],
+  ["Unschedulable", ...karpenter("did not tolerate taint team=speech:NoSchedule")],
+  ["Unschedulable", ...karpenter("no instance type has enough resources")],
   ["Unschedulable", "TriggeredScaleUp", "pod triggered scale-up: [{large 0->1 (max: 4)}]", "Normal"],
   ["Unschedulable", ...notTriggered("")],
   ...[
@@ -92,6 +107,21 @@ test.each([
   const { fleet, pod } = pending(TOO_LARGE);
   fleet.event(pod.object, every(300, 12, 1200), reason, message, { type });
   expectOnlyReports(await fleet.play({ until: 1200 }), cause);
+});
+
+test.each([
+  ["has made a node", (fleet) => fleet.node(0, "made", { labels: { "karpenter.sh/nodepool": "small" } })],
+  [
+    "has spoken only of another pod",
+    (fleet) =>
+      fleet.event(fleet.works(1, "n0").object, [12], "Nominated", "Pod should schedule on: nodeclaim/a", {
+        type: "Normal",
+      }),
+  ],
+])("a pod too large for today's nodes is in an ordinary wait where Karpenter %s", async (_, show) => {
+  const { fleet } = pending(TOO_LARGE);
+  show(fleet);
+  expectOnlyReports(await fleet.play({ until: 1200 }), "Unschedulable");
 });
 
 test("the policy can have such a job failed", async () => {

@@ -2,18 +2,20 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { createEvent } from "../../events/envelope.ts";
 import { batchOf, handleBatch } from "../../functions/reconcile/handler.ts";
+import { blames, judgeNode } from "../../shared/classifier/nodes/blame.ts";
 import { batchJob, restartingJob } from "../builders/controllers.ts";
 import { Fleet, NO_DRIVER, suspectsOf, taintsOf } from "../builders/fleet.ts";
 import { noAddress, pullsThenRuns, quick, UNAVAILABLE } from "../builders/kubelet.ts";
 import { nodeEvent } from "../builders/nodes.ts";
-import { every, stamp } from "../builders/stream.ts";
+import { every } from "../builders/stream.ts";
 
 const START_ERROR = { reason: "StartError", message: NO_DRIVER };
 
-/** Four nodes. A job starts on one of n1 to n3 every half minute, for ten minutes. */
+/** Four nodes. A job pulls its image and starts on one of n1 to n3 every half minute, for ten minutes. */
 function busyFleet() {
   const fleet = new Fleet();
-  for (const [turn, at] of every(30, 1, 600).entries()) fleet.works(at, `n${1 + (turn % 3)}`);
+  for (const [turn, at] of every(30, 1, 600).entries())
+    fleet.pulled(fleet.submit(at, `n${1 + (turn % 3)}`).pod.waits(at), at + 1).runs(at + 2);
   return fleet;
 }
 
@@ -56,7 +58,7 @@ describe("a node is suspect", () => {
 
   test("until a pod works there again", async () => {
     const fleet = busyFleet();
-    for (const at of [60, 90]) fleet.dies(at, "n0", {}, START_ERROR);
+    for (const at of [60, 130]) fleet.dies(at, "n0", {}, START_ERROR);
     fleet.works(400, "n0");
     const { nodeEvents } = await fleet.play({ until: 900 });
     expect(nodeEvents).toMatchObject([{ what: "suspect" }, { what: "cleared", outcome: "recovered" }]);
@@ -147,15 +149,25 @@ describe("no node is suspect", () => {
 
   test.each([
     ["that do not exist", () => ({ name: "ghost", uid: "ghost" })],
-    ["that run", (pod) => pod.object.metadata],
-  ])("for a forged message about pods %s", async (_, named) => {
-    const fleet = busyFleet();
+    ["that run", (fleet, namespace) => fleet.works(10, "n0", { namespace }).object.metadata],
+    [
+      "that fail in another way",
+      (fleet, namespace) =>
+        fleet.submit(10, "n0", { namespace }).pod.pullFails(UNAVAILABLE, { from: 12 }).object.metadata,
+    ],
+  ])("for a forged message about pods %s", async (_, podOf) => {
+    const fleet = new Fleet();
     const failures = nodeEvent("suspect").data.jobs.map((failure) => {
-      const { name, uid } = named(fleet.works(10, "n0", { namespace: failure.job.namespace }));
-      return { ...failure, pod: { name, uid }, since: stamp(10) };
+      const { name, uid } = podOf(fleet, failure.job.namespace);
+      const times = { begunAt: fleet.start, since: fleet.start, lastAt: fleet.start };
+      const work = { role: "pod", replica: "pod", image: `trainer:${uid}${failure.job.uid}`, gpus: 1, restarts: 0 };
+      return { ...failure, ...times, ...work, pod: { name, uid }, otherNodes: { job: 0, kind: 0 } };
     });
+    const facts = { failures, successes: [], clusterSince: 0 };
+    const inquiry = { name: "n0", grace: 300_000, clearedAt: 0, now: fleet.start + 500_000 };
+    expect(judgeNode(facts, inquiry).map(blames)).toEqual([true]);
     fleet.meanwhile(500, async ({ host, now }) => {
-      const data = { cluster: "replay", node: { name: "n0" }, failures, usualRate: 0, idlePeers: 0 };
+      const data = { cluster: "replay", node: { name: "n0" }, facts, idlePeers: 0 };
       const forged = createEvent("dev.unstick.node.changed.v1", "forged", now, data);
       expect(await handleBatch(batchOf([forged]), host)).toEqual({ batchItemFailures: [] });
     });

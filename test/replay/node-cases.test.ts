@@ -20,7 +20,7 @@ test.each(Object.entries(expected))("%s ends as labelled", async (name, want) =>
   if (want.expect !== "any") expect(isHarmed(want, result)).toBe(false);
   if (want.quiet) expect(result.events).toEqual([]);
   if (want.publishes) {
-    expect(result.events[0]).toMatchObject({ what: want.publishes, cause: want.cause });
-    expect(result.events[0].at).toBeLessThanOrEqual(want.publishesBy);
+    expect(result.events[0]).toMatchObject({ what: want.publishes, ...(want.cause && { cause: want.cause }) });
+    expect(result.events[0].at).toBeLessThanOrEqual(want.publishesBy ?? Number.POSITIVE_INFINITY);
   }
 });

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { ApiError } from "../../shared/kubernetes/api/cluster.ts";
 import { parseNode, QUARANTINE_TAINT, quarantineWrite } from "../../shared/kubernetes/objects/node.ts";
 import { NODES } from "../../shared/kubernetes/objects/resource.ts";
 import { Fleet, NO_DRIVER, suspectsOf, taintsOf } from "../builders/fleet.ts";
@@ -76,6 +77,76 @@ describe("with quarantine", () => {
     const result = await badNode({ podSpec: PINNED, annotations }).fleet.play({ ...ON, until: 900 });
     expect(taintsOf(result)).toMatchObject([{ node: "n0", on: true }]);
     expect(result.actions).toMatchObject([{ what: "replaced" }]);
+  });
+
+  test("a taint waits while Kueue has pinned another pod of the workload to the node", async () => {
+    const annotations = { "kueue.x-k8s.io/podset-required-topology": "example.com/rack" };
+    const { fleet, job } = badNode({ podSpec: PINNED, annotations });
+    const peer = job.pod({ index: 3, node: "n0", annotations }).change(1, ({ spec }) => Object.assign(spec, PINNED));
+    peer.waits(2).deleted(900);
+    const result = await fleet.play({ ...ON, until: 1200 });
+    expect(result.nodeEvents[0].quarantine).toEqual({
+      state: "held",
+      why: expect.stringContaining("Kueue would fail"),
+    });
+    expect(taintsOf(result)).toHaveLength(1);
+    expect(taintsOf(result)[0].at).toBeGreaterThanOrEqual(900);
+  });
+
+  test.each([
+    ["without GPUs", { gpus: 0 }],
+    ["with other GPUs", { labels: { "nvidia.com/gpu.product": "L4" } }],
+  ])("40 nodes %s do not raise the cap of a pool of six", async (_, options) => {
+    const fleet = new Fleet(6);
+    for (let index = 0; index < 40; index++) fleet.node(0, `other-${index}`, options);
+    for (const bad of ["n0", "n3", "n4"]) fleet.gang(1, bad, SOUND);
+    const result = await fleet.play({ ...ON, until: 1200 });
+    expect([suspectsOf(result).length, taintsOf(result).length]).toEqual([3, 1]);
+    expect(result.nodeEvents.at(-1).quarantine.why).toMatch(/^at most 1 of 6 nodes /);
+  });
+
+  test("a taint that the cap holds back lists no nodes, and is set once there is room", async () => {
+    const fleet = new Fleet(6);
+    fleet.gang(1, "n0", SOUND).pod.deleted(400);
+    fleet.gang(600, "n3", SOUND);
+    const lists = [];
+    fleet.meanwhile(500, (simulation) => {
+      const list = simulation.cluster.list.bind(simulation.cluster);
+      simulation.cluster.list = (resource, ...rest) => {
+        if (resource === NODES) lists.push(Math.round((simulation.now - fleet.start) / 1000));
+        return list(resource, ...rest);
+      };
+    });
+    const [first, expiry, second] = taintsOf(
+      await fleet.play({ ...ON, until: 2400, policy: { causes: { GpuFault: { action: "report" } } } }),
+    );
+    expect([first.node, expiry.node, second.node]).toEqual(["n0", "n0", "n3"]);
+    expect(second.at - expiry.at).toBeLessThanOrEqual(120);
+    expect(lists).toEqual([second.at]);
+  });
+
+  test("a taint ends although unstick comes back without --enforce", async () => {
+    const { fleet } = badNode();
+    const result = await fleet
+      .meanwhile(600, ({ host }) => Object.assign(host.installation, { enforce: false }))
+      .play(ON);
+    expect(taintsOf(result).map(({ on }) => on)).toEqual([true, false]);
+    expect(result.nodeEvents[1]).toMatchObject({ what: "cleared", at: taintsOf(result)[1].at });
+  });
+
+  test("a node is not cleared while the API server refuses to remove its taint", async () => {
+    const { fleet } = badNode();
+    fleet.meanwhile(600, (simulation) => {
+      const write = simulation.cluster.write.bind(simulation.cluster);
+      simulation.cluster.write = async (request) => {
+        if (request.target.resource === NODES && simulation.now < fleet.start + 3000_000)
+          throw new ApiError(403, "forbidden");
+        return write(request);
+      };
+    });
+    const result = await fleet.play({ ...ON, until: 3400 });
+    expect(taintsOf(result)[1].at).toBeGreaterThanOrEqual(3000);
+    expect(result.nodeEvents[1]).toMatchObject({ what: "cleared", outcome: "expired", at: taintsOf(result)[1].at });
   });
 
   test("observe mode says what it would have done", async () => {

@@ -54,7 +54,7 @@ it("lists each suspect with its evidence, and a taint that has no incident", asy
   );
   expect(text).toContain("with no open incident: stray.");
   expect(Object.keys(nodeData(suspects[1])).join(" ")).toBe(
-    "name state cause message hint since jobs evidence suspectedAt repeats quarantine until",
+    "name state cause message hint since jobs evidence conditions suspectedAt repeats quarantine until",
   );
 });
 

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
-import { checkNodes } from "../../cli/doctor/nodes.ts";
+import { checkNodes, checkTaints } from "../../cli/doctor/nodes.ts";
 import { explanationLines } from "../../cli/explain/explanation-lines.ts";
 import { suspectNodesOf } from "../../cli/explain/suspect-nodes.ts";
 import { painter } from "../../cli/output/colour.ts";
@@ -8,13 +8,15 @@ import { rowOfIncident } from "../../cli/report/rows.ts";
 import { installationOf } from "../../hosts/process/start.ts";
 import { Recorder } from "../../hosts/recorder/recorder.ts";
 import { parseIncident } from "../../shared/incident/incident.ts";
+import { QUARANTINE_TAINT } from "../../shared/kubernetes/objects/node.ts";
+import { parsePod } from "../../shared/kubernetes/objects/pod.ts";
 import { INCIDENTS, NODE_INCIDENTS } from "../../shared/kubernetes/objects/resource.ts";
 import { policySchema } from "../../shared/policy/schema.ts";
 import { MemoryCluster } from "../../simulator/memory-cluster.ts";
 import { play } from "../../simulator/play.ts";
 import { resourceOf } from "../../simulator/simulation.ts";
 import { batchJob, Scenario } from "../../simulator/testing/index.ts";
-import { putSuspect } from "../builders/nodes.ts";
+import { putNode, putSuspect } from "../builders/nodes.ts";
 import { runUnstick } from "../harness/unstick.ts";
 import { temporaryDirectory } from "./input-fixtures.ts";
 
@@ -52,7 +54,7 @@ const objectsOf = (scenario) => [
   ...new Map(scenario.notifications.map(({ object }) => [object.metadata.uid, object])).values(),
 ];
 const played = (scenario) =>
-  play([scenario.until(200)], { policy, enforce: true, quarantineNodes: true, onEvent() {} });
+  play([scenario.until(310)], { policy, enforce: true, quarantineNodes: true, onEvent() {} });
 
 async function scan(items, ...flags) {
   const input = JSON.stringify({ apiVersion: "v1", kind: "List", items });
@@ -102,7 +104,7 @@ it("records nodes without what is private, and replays their quarantine as text 
     ({ data }) => lines.push({ time: new Date(time), ...data }),
     () => time,
   );
-  for (const notification of brokenOn("node-b").until(200)) {
+  for (const notification of brokenOn("node-b").until(310)) {
     const { object } = notification;
     time = notification.time;
     if (object) recorder.sinkFor(resourceOf(object), undefined).observe("MODIFIED", object);
@@ -143,6 +145,33 @@ it.for([
     write: async ({ body }) => ({ status: { allowed: body.spec.resourceAttributes.verb !== "patch" } }),
   });
   expect(await checkNodes(account, hasCrd, flags)).toMatchObject(check);
+});
+
+it.for([
+  ["is within its time", true, 30, true, "ok"],
+  ["is overdue", true, 70, true, "failed"],
+  ["has no incident", false, 30, true, "failed"],
+  ["the account may not remove", true, 30, false, "failed"],
+])("has the doctor judge a taint that %s", async ([, hasIncident, minute, allowed, result]) => {
+  const cluster = new MemoryCluster();
+  putNode(cluster, "gpu-1", [{ key: QUARANTINE_TAINT, effect: "NoSchedule" }]);
+  if (hasIncident) await putSuspect(cluster, "gpu-1");
+  const account = { write: async () => ({ status: { allowed } }) };
+  expect(await checkTaints(cluster, account, { for: "run" }, Date.UTC(2026, 0, 1, 0, minute))).toMatchObject([
+    { result },
+  ]);
+});
+
+it.for([
+  ["default-gpu", 1],
+  ["resnet-gpu", 1],
+  ["u-net-gpus", 1],
+  ["efa", 0],
+  ["gpu-rdma-nic0", 0],
+  ["imex-channel", 0],
+])("counts a DRA claim named %s as %i GPUs", ([name, gpus]) => {
+  const spec = { containers: [{ name: "main" }], resourceClaims: [{ name, resourceClaimTemplateName: name }] };
+  expect(parsePod({ metadata: { name: "train", uid: "train" }, spec }).gpus).toBe(gpus);
 });
 
 it.for([

@@ -220,6 +220,10 @@ const ROWS = {
     ["another node is idle", { ...ON_A_BAD_NODE, nodes: nodeA({}, { ...SUSPECT, idlePeers: 1 }) }, NOTHING],
     ["its node is cordoned", { ...ON_A_BAD_NODE, nodes: nodeA({ spec: { unschedulable: true } }, SUSPECT) }, NOTHING],
   ],
+  warmUp: [
+    ["its node has just rebooted", { ...ON_A_BAD_NODE, nodes: nodeA({ readyAt: -10 }) }, grace(6 * MINUTE)],
+    ["its node has been up for an hour", { ...ON_A_BAD_NODE, nodes: nodeA() }, NOTHING],
+  ],
   lastResort: [
     ["the pod cannot be replaced", { ...ON_A_BAD_NODE, spec: { backoffLimit: 0 } }, grace(30 * MINUTE)],
     [

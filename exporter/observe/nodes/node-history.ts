@@ -1,232 +1,124 @@
-import type { JobRef } from "../../../events/envelope.ts";
-import type { JobFailure } from "../../../events/node.ts";
-import { namesNode } from "../../../shared/classifier/nodes/blame.ts";
-import type { PodFailure } from "../../../shared/classifier/nodes/pod-failure.ts";
-import { registryOf } from "../../../shared/classifier/outages/burst.ts";
-import { HOUR, MINUTE, SECOND } from "../../../shared/runtime/duration.ts";
-import { isoOf } from "../../../shared/runtime/instant.ts";
+import QuickLRU from "quick-lru";
+import type { FailedWork, NodeFacts, Success } from "../../../events/node.ts";
+import { type Inquiry, mayCount, rulesOutOutage } from "../../../shared/classifier/nodes/blame.ts";
+import { crashKindOn, kindOf, type PodFailure } from "../../../shared/classifier/nodes/pod-failure.ts";
+import { HOUR } from "../../../shared/runtime/duration.ts";
+import { groupBy } from "../../../shared/runtime/group-by.ts";
 
-/** What the exporter knows of a pod as it starts or fails. */
-export interface Attempt {
-  job: JobRef;
-  pod: { name: string; uid: string };
-  role: string;
-  node: string;
-  image: string;
-  gpus: number;
+/** One pod on one node. */
+export type Attempt = Omit<Success, "isPull" | "at" | "succeeded">;
+
+interface Failure extends Attempt, PodFailure, Pick<FailedWork, "since" | "lastAt" | "crashKind"> {
+  /** By the UID of each pod that has failed this way. */
+  byPod: Map<string, { restarts: number; failing: boolean }>;
 }
 
-/** A full cluster keeps some 70,000 of these, so each holds only what is compared. */
-interface Start extends Pick<Attempt, "role" | "node" | "image" | "gpus"> {
-  namespace: string;
-  jobUid: string;
-  podUid: string;
-  /** When its node took it up. It got its address soon after, however long its pull then took. */
-  begunAt: number;
-  at: number;
-  /** Undefined while it runs. */
-  ended: "well" | "badly" | undefined;
-}
+const STEPS = ["mount", "sandbox", "pull", "container", "crash"];
+const STARTS_KEPT = 8;
+/** Failing jobs on each node, and successes of each job. */
+const KEPT = 14;
+/** A node is compared with 7 others at most, since 7 that work outnumber 3 that fail twice over. */
+const [MAX_WORKING, MAX_FAILING] = [7, 3];
 
-interface Failure extends Attempt, PodFailure {
-  since: number;
-  /** When the latest of its pods was first seen to fail. */
-  at: number;
-  pods: Set<string>;
-  ongoing: boolean;
-}
-
-/** The share of jobs that fail, on each node that has had a job lately. */
-interface Rates {
-  shares: Map<string, number>;
-  sum: number;
-}
-
-/** Failures older than this are forgotten, unless they go on. */
-export const WINDOW = HOUR;
-const STARTS_KEPT = 4;
-const FAILURES_KEPT = 12;
-const MAX_LIKENESSES = 20_000;
-
-const jobKey = (jobUid: string, { role, image }: Pick<Attempt, "role" | "image">) => `${jobUid} ${role} ${image}`;
-
-/** The last few starts and failures on each node: all that is needed to compare one node with the others. */
+/** The latest successes and failures on each node. A failure is forgotten an hour after it ends. */
 export class NodeHistory {
-  readonly #starts = new Map<string, Start[]>();
-  /** By node, and then by the UID of the job. */
-  readonly failures = new Map<string, Map<string, Failure>>();
-  /** The latest starts of one job, of one image, from one registry and of anything, each on a node of its own. */
-  readonly #alike = new Map<string, Start[]>();
-  /** Kept for a second, because in an outage every node asks for them. */
-  #rates = { at: 0, byCauses: new Map<string, Rates>() };
+  readonly #onNode = new Map<string, Success[]>();
+  readonly #ofJob = new QuickLRU<string, Success[]>({ maxSize: 5000 });
+  /** Each failure is here under its node's name, its job's UID and its kind. */
+  readonly #failures = new Map<string, Set<Failure>>();
 
-  /** `hasPeers` is false for a job's only pod, which no other pod of the job will be compared with. */
-  started(attempt: Attempt, begunAt: number, at: number, hasPeers: boolean): void {
-    const { job, pod, role, node, gpus } = attempt;
-    // Starts share one copy of their image's name.
-    const image =
-      this.#alike.get(attempt.image)?.find((start) => start.image === attempt.image)?.image ?? attempt.image;
-    const start = {
-      namespace: job.namespace,
-      jobUid: job.uid,
-      podUid: pod.uid,
-      role,
-      node,
-      image,
-      gpus,
-      begunAt,
-      at,
-      ended: undefined,
-    };
-    const latest = (starts: Start[]) => [start, ...starts].sort((a, b) => b.at - a.at).slice(0, STARTS_KEPT);
-    this.#starts.set(node, latest(this.#starts.get(node) ?? []));
-    for (const key of ["", registryOf(image), image, ...(hasPeers ? [jobKey(job.uid, attempt)] : [])]) {
-      const others = this.#alike.get(key)?.filter((other) => other.node !== node && other.ended !== "badly");
-      this.#alike.delete(key);
-      this.#alike.set(key, latest(others ?? []));
-    }
-    if (this.#alike.size > MAX_LIKENESSES)
-      for (const key of [...this.#alike.keys()].slice(0, MAX_LIKENESSES / 4)) this.#alike.delete(key);
+  failuresOf(key: string): Failure[] {
+    return [...(this.#failures.get(key) ?? [])];
   }
 
-  succeeded(node: string, podUid: string): void {
-    this.#end(node, podUid, "well");
+  succeeded(success: Success, hasPeers: boolean): void {
+    const { node, job, role, isPull } = success;
+    const onNode = [success, ...(this.#onNode.get(node) ?? [])].sort((a, b) => b.at - a.at);
+    this.#onNode.set(node, onNode.slice(0, STARTS_KEPT));
+    const ofJob = this.#ofJob
+      .get(job.uid)
+      ?.filter((old) => old.node !== node || old.isPull !== isPull || old.role !== role);
+    if (hasPeers || this.#failures.has(job.uid)) this.#ofJob.set(job.uid, [success, ...(ofJob ?? [])].slice(0, KEPT));
   }
 
-  failed(attempt: Attempt, failure: PodFailure, ongoing: boolean, at: number): void {
+  failed(attempt: Attempt, how: PodFailure, at: number): void {
     const { node, job, pod } = attempt;
-    this.#end(node, pod.uid, "badly");
-    const failures = this.failures.get(node) ?? new Map<string, Failure>();
-    const earlier = failures.get(job.uid);
-    const pods = earlier?.pods ?? new Set<string>();
-    const again = earlier && pods.has(pod.uid);
-    if (pods.size < 100) pods.add(pod.uid);
-    failures.delete(job.uid);
-    failures.set(job.uid, {
-      ...attempt,
-      ...failure,
-      since: earlier?.since ?? at,
-      at: again ? earlier.at : at,
-      pods,
-      ongoing,
-    });
-    const [oldest = ""] = failures.keys();
-    if (failures.size > FAILURES_KEPT) failures.delete(oldest);
-    this.failures.set(node, failures);
+    this.reached(node, pod.uid, how.step, at);
+    // A pod that crashes did not work.
+    for (const list of how.step === "crash" ? [this.#onNode.get(node), this.#ofJob.get(job.uid)] : [])
+      list?.splice(0, KEPT, ...list.filter((success) => success.isPull || success.pod.uid !== pod.uid));
+    const onNode = this.failuresOf(node);
+    const known = onNode.find((old) => old.job.uid === job.uid && kindOf(old) === kindOf(how));
+    const failure: Failure = known ?? { ...attempt, ...how, since: at, lastAt: at, byPod: new Map() };
+    // One failed run shows in several statuses.
+    const isNews = how.ranMs === undefined || failure.byPod.get(pod.uid)?.restarts !== how.restarts;
+    if (isNews && at >= failure.lastAt) Object.assign(failure, attempt, how, { lastAt: at });
+    if (failure.byPod.size < 100) failure.byPod.set(pod.uid, { restarts: how.restarts, failing: true });
+    Object.assign(failure, { since: Math.min(failure.since, at), endedAt: undefined });
+    for (const key of keysOf(failure)) this.#failures.set(key, (this.#failures.get(key) ?? new Set()).add(failure));
+    if (!known && onNode[0] && onNode.length >= KEPT) this.#remove(onNode[0]);
   }
 
-  /** A pod that was failing has gone, or has got past its problem. */
-  stopped(node: string, jobUid: string, podUid: string, mended: boolean): void {
-    const failure = this.failures.get(node)?.get(jobUid);
-    if (failure?.pod.uid !== podUid) return;
-    failure.ongoing = false;
-    if (mended && failure.step !== "crash") this.failures.get(node)?.delete(jobUid);
-  }
-
-  /** After a node is cleared, only what goes on counts, and only from now. */
-  restart(node: string, now: number): void {
-    for (const [uid, failure] of this.failures.get(node) ?? []) {
-      if (failure.ongoing) Object.assign(failure, { since: now, pods: new Set([failure.pod.uid]) });
-      else this.failures.get(node)?.delete(uid);
+  /** A pod has got as far as this step, so its failures at earlier steps have passed. */
+  reached(node: string, podUid: string, step: string, at: number): void {
+    for (const failure of this.failuresOf(node).filter(({ byPod }) => byPod.has(podUid))) {
+      Object.assign(failure.byPod.get(podUid) ?? {}, { failing: false });
+      if (STEPS.indexOf(failure.step) < STEPS.indexOf(step)) this.#remove(failure);
+      else if (![...failure.byPod.values()].some(({ failing }) => failing)) failure.endedAt ??= at;
     }
+  }
+
+  ended(node: string, jobUid: string, podUid: string, succeeded: boolean, at: number): void {
+    this.reached(node, podUid, "", at);
+    for (const success of [...(this.#onNode.get(node) ?? []), ...(this.#ofJob.get(jobUid) ?? [])])
+      if (success.pod.uid === podUid && !success.isPull) Object.assign(success, { endedAt: at, succeeded });
+  }
+
+  crashExplained(jobUid: string, crash: Parameters<typeof crashKindOn>[1]): void {
+    for (const failure of this.failuresOf(jobUid)) failure.crashKind = crashKindOn(failure, crash);
   }
 
   forget(node: string): void {
-    this.#starts.delete(node);
-    this.failures.delete(node);
+    this.#onNode.delete(node);
+    for (const failure of this.failuresOf(node)) this.#remove(failure);
   }
 
-  /** The failures that nothing has worked on the node since, each with what works elsewhere. */
-  failuresOn(node: string, now: number): JobFailure[] {
-    const failures = this.failures.get(node) ?? new Map<string, Failure>();
-    for (const [uid, { at, ongoing }] of failures) if (!ongoing && now - at > WINDOW) failures.delete(uid);
-    if (failures.size === 0) this.failures.delete(node);
-    return [...failures.values()]
-      .filter((failure) => !this.#disproof(failure, now))
-      .map((failure) => {
-        const { job, pod, pods, image, step, cause, detail, since, ongoing } = failure;
-        const worksElsewhere = this.#contrast(failure, now);
-        return { job, pod, pods: pods.size, image, step, cause, detail, since: isoOf(since), ongoing, worksElsewhere };
-      });
-  }
-
-  /** A pod that has started on the node after this time, and has run for a minute or succeeded. */
-  workedSince(node: string, time: number, gpus: boolean, now: number): Start | undefined {
-    return this.#starts
-      .get(node)
-      ?.find((start) => start.at > time && (start.gpus > 0 || !gpus) && hasWorked(start, MINUTE, now));
-  }
-
-  /** The share of jobs that fail for these causes on the other nodes. Each node counts once, however many it swallows. */
-  usualRate(node: string, causes: Set<string>, now: number): number {
-    if (now - this.#rates.at >= SECOND) this.#rates = { at: now, byCauses: new Map() };
-    const key = [...causes].sort().join();
-    const rates = this.#rates.byCauses.get(key) ?? this.#ratesOf(causes, now);
-    this.#rates.byCauses.set(key, rates);
-    const { shares, sum } = rates;
-    const others = shares.size - Number(shares.has(node));
-    return others && Math.max(0, sum - (shares.get(node) ?? 0)) / others;
-  }
-
-  #ratesOf(causes: Set<string>, now: number): Rates {
-    const isRecent = ({ at, ended }: Start) => ended !== "badly" && now - at < WINDOW;
-    const shares = new Map<string, number>();
-    let sum = 0;
-    for (const [node, starts] of this.#starts) if (starts.some(isRecent)) shares.set(node, 0);
-    for (const [node, failures] of this.failures) {
-      const failed = [...failures.values()].filter(({ cause }) => causes.has(cause)).length;
-      if (failed === 0) continue;
-      const share = failed / (failed + (this.#starts.get(node)?.filter(isRecent).length ?? 0));
-      shares.set(node, share);
-      sum += share;
+  /** A node's failures and successes, and the successes on other nodes that bear on them. */
+  factsOn(inquiry: Inquiry): Pick<NodeFacts, "failures" | "successes"> {
+    const { name, now } = inquiry;
+    for (const failure of this.failuresOf(name)) if (now - (failure.endedAt ?? now) > HOUR) this.#remove(failure);
+    const failures = this.failuresOf(name).map((failure) => {
+      const { byPod, ...facts } = failure;
+      const restarts = [...byPod.values()].reduce((sum, pod) => sum + pod.restarts, 0);
+      const [job = 0, kind = 0] = [facts.job.uid, kindOf(facts)].map((key) => this.#otherNodes(key, failure, inquiry));
+      return { ...facts, pods: byPod.size, restarts, otherNodes: { job, kind } };
+    });
+    const successes = [this.#onNode.get(name), ...failures.map(({ job }) => this.#ofJob.get(job.uid))];
+    const rare = failures.filter((failure) => mayCount(failure) && failure.otherNodes.kind <= MAX_FAILING);
+    for (const ofKind of groupBy(rare, kindOf).values()) {
+      const found: Success[] = [];
+      for (const [node, onNode] of this.#onNode) {
+        const proof = node !== name && onNode.find((success) => rulesOutOutage(success, ofKind, inquiry));
+        if (proof && found.push(proof) === MAX_WORKING) break;
+      }
+      successes.push(found);
     }
-    return { shares, sum };
+    return { failures, successes: [...new Set(successes.flatMap((list) => list ?? []))] };
   }
 
-  #end(node: string, podUid: string, how: Start["ended"]): void {
-    const start = this.#starts.get(node)?.find((other) => other.podUid === podUid);
-    if (start) start.ended = how;
+  #otherNodes(key: string, failure: Failure, { grace, now }: Inquiry): number {
+    const nodes = new Set([failure.node]);
+    for (const other of this.#failures.get(key) ?? []) {
+      const isAlike = kindOf(other) === kindOf(failure) && (other.endedAt ?? now) >= failure.since - grace;
+      if (isAlike && mayCount(other) && nodes.add(other.node).size > MAX_FAILING + 1) break;
+    }
+    return nodes.size - 1;
   }
 
-  /** Something like it has worked on the same node since. One broken GPU of eight still names itself. */
-  #disproof(failure: Failure, now: number): boolean {
-    const { node, step, at, since, gpus, image, ongoing, ranMs } = failure;
-    if (ongoing && namesNode(failure)) return false;
-    return (this.#starts.get(node) ?? []).some(
-      (start) =>
-        (jobKey(start.jobUid, start) === jobKey(failure.job.uid, failure)
-          ? start.at > since - MINUTE
-          : start.at > at && (start.gpus > 0 || gpus === 0)) &&
-        (step !== "pull" || start.image === image) &&
-        hasWorked(start, step === "crash" ? outlives(ranMs) : 0, now),
-    );
-  }
-
-  #contrast(failure: Failure, now: number): JobFailure["worksElsewhere"] {
-    const { node, step, cause, image, since, ranMs, job } = failure;
-    const worked = (key: string, after: number) =>
-      this.#alike
-        .get(key)
-        ?.some(
-          (start) =>
-            start.node !== node &&
-            (step === "sandbox" ? start.begunAt : start.at) >= after &&
-            hasWorked(start, step === "crash" ? outlives(ranMs) : 0, now),
-        );
-    // What started before the problem began says nothing against an outage, unless the message blames the node.
-    // Addresses may have run out in the whole subnet.
-    const after = namesNode(failure) && cause !== "PodNetworkFailed" ? 0 : since;
-    if (worked(jobKey(job.uid, failure), after - 2 * MINUTE)) return "job";
-    const failsElsewhere = [...this.failures].some(([other, failures]) => other !== node && failures.has(job.uid));
-    if (failsElsewhere || (step === "mount" && !namesNode(failure))) return "none";
-    const ofThisImage = step === "crash" || cause === "ImageNotFound" || cause === "ImagePullDenied";
-    const like = ofThisImage ? image : step === "pull" && !namesNode(failure) ? registryOf(image) : "";
-    return worked(like, step === "crash" ? 0 : after) ? "similar" : "none";
+  #remove(failure: Failure): void {
+    for (const key of keysOf(failure))
+      if (this.#failures.get(key)?.delete(failure) && this.#failures.get(key)?.size === 0) this.#failures.delete(key);
   }
 }
 
-/** How long a program must run to be told from one that died after `ranMs`. */
-const outlives = (ranMs: number) => 2 * ranMs + 10 * SECOND;
-
-const hasWorked = ({ at, ended }: Start, forMs: number, now: number) =>
-  ended === "well" || (!ended && now - at >= forMs);
+const keysOf = (failure: Failure) => [failure.node, failure.job.uid, kindOf(failure)];

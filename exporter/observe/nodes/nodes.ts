@@ -1,70 +1,55 @@
-import * as z from "zod";
+// Collects facts about nodes: which pods fail on each, and which work. The function judges them.
+// A restart loses the pods that were deleted before it, and how long a live pod's error has lasted. So it can delay or
+// prevent blame. Suspects and taints are in NodeIncidents, and are not lost.
+
 import { createEvent } from "../../../events/envelope.ts";
-import type { NodeChangedEvent, NodeEvidence } from "../../../events/node.ts";
-import { blameNode } from "../../../shared/classifier/nodes/blame.ts";
-import { couldFit } from "../../../shared/classifier/nodes/fit.ts";
-import type { Node } from "../../../shared/kubernetes/objects/node.ts";
-import { isQuarantined, parseNode } from "../../../shared/kubernetes/objects/node.ts";
+import type { NodeChangedEvent } from "../../../events/node.ts";
+import { blames, judgeNode, proofOfRecovery } from "../../../shared/classifier/nodes/blame.ts";
+import { couldFit, nearestMiss } from "../../../shared/classifier/nodes/fit.ts";
+import { whyCapIsReached } from "../../../shared/classifier/nodes/pools.ts";
+import { type NodeStatus, parseNodeIncident } from "../../../shared/incident/node-incident.ts";
+import { isQuarantined, type Node, parseNode } from "../../../shared/kubernetes/objects/node.ts";
 import type { Placement } from "../../../shared/kubernetes/objects/placement.ts";
-import { ACCELERATOR } from "../../../shared/kubernetes/objects/pod.ts";
 import type { Policy } from "../../../shared/policy/schema.ts";
 import { settingsFor } from "../../../shared/policy/settings.ts";
 import { digest } from "../../../shared/runtime/digest.ts";
 import { HOUR, MINUTE, SECOND } from "../../../shared/runtime/duration.ts";
-import { instant } from "../../../shared/runtime/instant.ts";
 import { type Checks, RESEND_AFTER } from "../../schedule/checks.ts";
 import { DelayQueue } from "../../schedule/delay-queue.ts";
 import { NodeHistory } from "./node-history.ts";
 
-const incidentSchema = z.object({
-  metadata: z.object({ name: z.string() }),
-  status: z.object({
-    state: z.string(),
-    cause: z.string(),
-    suspectedAt: instant,
-    nextCheckAt: instant,
-    quarantine: z.object({ state: z.string() }),
-  }),
-});
-type IncidentStatus = z.infer<typeof incidentSchema>["status"];
-
 /** The little that the exporter keeps of a node. It may be known only from its pods. */
 export interface NodeEntry {
   name: string;
-  node: Node | undefined;
-  incident: IncidentStatus | undefined;
+  node?: Node;
+  incident?: NodeStatus;
   /** The job pods on it that have not ended. */
   pods: number;
   /** What was last sent of it, and when that may be sent again. */
-  sent: { fact: string; tries: number; againAt: number } | undefined;
+  sent?: { news: string; tries: number; againAt: number };
   ticks: { node: number; incident: number };
 }
 
-/** Follows nodes, and asks for a check of one only when the evidence against it is enough, or its incident needs one. */
 export class Nodes {
   readonly all = new Map<string, NodeEntry>();
   readonly history = new NodeHistory();
   readonly #delayed = new DelayQueue<string>();
   readonly #cluster: string;
   readonly #grace: number;
+  readonly #maxPercent: number;
   readonly #checks: Checks;
+  #clusterSince = Number.MAX_SAFE_INTEGER;
 
   /** @param checks is told when a node's taints or incident change, which may change the verdicts on its pods. */
   constructor(cluster: string, policy: Policy, checks: Checks) {
     this.#cluster = cluster;
     this.#grace = settingsFor(policy, []).respondTo("NodeFault").grace;
+    this.#maxPercent = policy.nodes.maxPercent;
     this.#checks = checks;
   }
 
   entry(name: string): NodeEntry {
-    const entry = this.all.get(name) ?? {
-      name,
-      node: undefined,
-      incident: undefined,
-      pods: 0,
-      sent: undefined,
-      ticks: { node: 0, incident: 0 },
-    };
+    const entry = this.all.get(name) ?? { name, pods: 0, ticks: { node: 0, incident: 0 } };
     this.all.set(name, entry);
     return entry;
   }
@@ -80,11 +65,12 @@ export class Nodes {
     if (before && before.uid !== node.uid) this.history.forget(node.name);
     entry.node = node;
     entry.ticks.node = tick;
+    this.#clusterSince = Math.min(this.#clusterSince, node.createdAt);
     const keys = ({ taints }: Node) => taints.map(({ key }) => key).join();
     if (before && keys(before) !== keys(node)) this.#checks.nodeChanged(node.name, now);
     const offers = (one: Node) => JSON.stringify([keys(one), one.labels, one.allocatable]);
     if (!before || offers(before) !== offers(node)) this.#checks.capacityChanged(now);
-    if (entry.incident || isQuarantined(node) || this.history.failures.has(node.name))
+    if (entry.incident || isQuarantined(node) || this.history.failuresOf(node.name).length > 0)
       this.judgeAt(node.name, now + SECOND);
   }
 
@@ -96,25 +82,21 @@ export class Nodes {
   }
 
   observeIncident(object: unknown, deleted: boolean, tick: number, now: number): void {
-    const { metadata, status } = incidentSchema.parse(object);
-    const entry = this.entry(metadata.name);
+    const { node, status } = parseNodeIncident(object);
+    const entry = this.entry(node.name);
     const before = entry.incident;
     entry.incident = deleted ? undefined : status;
     entry.ticks.incident = tick;
-    if (before?.state === "Suspect" && entry.incident?.state !== "Suspect") this.history.restart(entry.name, now);
     if (before?.state !== entry.incident?.state || before?.quarantine.state !== status.quarantine.state)
       this.#checks.nodeChanged(entry.name, now);
     this.judgeAt(entry.name, now + SECOND);
   }
 
-  /** Whether nodes are known, and none of them could take a pod that asks for this. */
+  /** Whether it is certain that no node could take a pod that asks for this. */
   fitsNone(placement: Placement): boolean {
-    let known = false;
-    for (const { node } of this.all.values()) {
-      if (node && couldFit(placement, node)) return false;
-      known ||= node !== undefined;
-    }
-    return known;
+    // Most waiting pods fit one of the first nodes.
+    for (const { node } of this.all.values()) if (node && couldFit(placement, node)) return false;
+    return nearestMiss(placement, this.#known()) !== undefined;
   }
 
   judgeAt(name: string, at: number): void {
@@ -134,73 +116,58 @@ export class Nodes {
     return [...this.#delayed.takeDue(now)].flatMap((name) => this.#judge(this.entry(name), now) ?? []);
   }
 
+  /** Judges as the function will, so that only a node which the function would act on costs a message. */
   #judge(entry: NodeEntry, now: number): NodeChangedEvent | undefined {
     const { name, node, incident } = entry;
-    const evidence = this.#evidenceOn(entry, now);
-    const blame = blameNode(evidence, node, this.#grace, now);
+    const inquiry = { name, node, grace: this.#grace, clearedAt: incident?.clearedAt ?? 0, now };
+    const facts = { ...this.history.factsOn(inquiry), clusterSince: this.#clusterSince };
+    const judgements = judgeNode(facts, inquiry);
+    const blame = judgements.find(blames);
     const isSuspect = incident?.state === "Suspect";
-    const taintDiffers = node && isQuarantined(node) !== (isSuspect && incident.quarantine.state === "tainted");
-    const fact = [
-      incident && incident.nextCheckAt <= now && `due ${incident.nextCheckAt}`,
-      taintDiffers && `taint ${isQuarantined(node)}`,
+    const quarantine = isSuspect && incident.quarantine.state;
+    const isDue = incident !== undefined && incident.nextCheckAt <= now;
+    const capReached = () => node && whyCapIsReached(node, this.#known(), this.#maxPercent);
+    const news = [
+      isDue && `due ${incident.nextCheckAt}`,
+      node && isQuarantined(node) !== (quarantine === "tainted") && `taint ${isQuarantined(node)}`,
+      quarantine === "held" && !capReached() && "room",
       blame?.jobs.map(({ job }) => job.uid).sort(),
-      !blame && evidence.recovered?.uid,
+      isSuspect && proofOfRecovery(facts, judgements, incident, inquiry)?.pod.uid,
     ]
       .filter(Boolean)
       .join();
 
-    const tries = entry.sent?.fact === fact ? entry.sent.tries : 0;
-    const sends = fact !== "" && (tries === 0 || now >= (entry.sent?.againAt ?? 0));
-    if (sends)
-      entry.sent = {
-        fact,
-        tries: tries + 1,
-        againAt: now + (isSuspect && blame ? HOUR : Math.min(HOUR, 15 * SECOND * 2 ** tries)),
-      };
-    if (incident && incident.nextCheckAt <= now && entry.sent)
-      entry.sent.againAt = Math.min(entry.sent.againAt, now + RESEND_AFTER);
+    const { tries = 0, againAt = 0 } = entry.sent?.news === news ? entry.sent : {};
+    const sends = news !== "" && now >= againAt;
+    const backOff = isSuspect && blame ? HOUR : 15 * SECOND * 2 ** tries;
+    if (news === "") entry.sent = undefined;
+    if (sends) entry.sent = { news, tries: tries + 1, againAt: now + Math.min(backOff, isDue ? RESEND_AFTER : HOUR) };
 
-    // Evidence ripens with time alone: a grace runs out, and a pod elsewhere outlives those that died here.
-    const newest = Math.max(0, ...evidence.failures.map(({ since }) => Date.parse(since)));
-    const ripens = this.history.failures.has(name) || isSuspect;
+    // Check again: a grace can run out, or a pod elsewhere outlive those that died here, with no new notification.
+    const onsets = judgements.map(({ since }) => since);
+    const mayChange = facts.failures.length > 0 || isSuspect;
     const times = [
-      ripens && now + Math.min(2 * MINUTE, Math.max(5 * SECOND, (now - newest) / 4)),
-      ...evidence.failures.map(({ since }) => Date.parse(since) + this.#grace),
-      fact !== "" && entry.sent?.againAt,
+      mayChange && now + Math.min(2 * MINUTE, Math.max(5 * SECOND, (now - Math.max(0, ...onsets)) / 4)),
+      ...[...onsets, node?.readyChangedAt ?? 0].map((since) => mayChange && since + this.#grace),
+      entry.sent?.againAt,
       incident?.nextCheckAt,
     ];
     for (const time of times) if (time && time > now) this.judgeAt(name, time);
-    if (!node && !incident && !ripens && entry.pods === 0) this.all.delete(name);
+    if (!node && !incident && !mayChange && entry.pods === 0) this.all.delete(name);
     if (!sends) return undefined;
-    const data = { cluster: this.#cluster, node: { name }, ...evidence, idlePeers: this.#idlePeersOf(node) };
-    return createEvent("dev.unstick.node.changed.v1", digest(`${name} ${fact}`, 32), now, data);
+    const data = { node: { name }, facts, idlePeers: this.#idlePeersOf(node), capReached: capReached() };
+    const id = digest(`${name} ${news}`, 32);
+    return createEvent("dev.unstick.node.changed.v1", id, now, { cluster: this.#cluster, ...data });
   }
 
-  #evidenceOn({ name, node, incident }: NodeEntry, now: number): NodeEvidence {
-    const failures = this.history.failuresOn(name, now);
-    const hasGpus = node ? gpusOf(node) > 0 : false;
-    const worked =
-      incident?.state === "Suspect" ? this.history.workedSince(name, incident.suspectedAt, hasGpus, now) : undefined;
-    const recovered = worked && failures.length === 0 ? { namespace: worked.namespace, uid: worked.podUid } : undefined;
-    const evidence = { failures, usualRate: 0, idlePeers: 0, recovered };
-    // What follows takes a pass over all nodes, and can only count in the node's favour.
-    if (!blameNode(evidence, node, this.#grace, now)) return evidence;
-    return { ...evidence, usualRate: this.history.usualRate(name, new Set(failures.map(({ cause }) => cause)), now) };
+  #known(): Node[] {
+    return [...this.all.values()].flatMap(({ node }) => node ?? []);
   }
 
   #idlePeersOf(node: Node | undefined): number {
-    if (!node) return 0;
-    const gpus = gpusOf(node);
-    const isIdlePeer = ({ node: other, pods, incident }: NodeEntry) =>
-      other &&
-      other !== node &&
-      pods === 0 &&
-      incident?.state !== "Suspect" &&
-      other.taints.length <= node.taints.length &&
-      gpusOf(other) === gpus;
-    return [...this.all.values()].filter(isIdlePeer).length;
+    const isIdle = ({ pods, incident }: NodeEntry) => pods === 0 && incident?.state !== "Suspect";
+    const isPeer = (other: Node | undefined) =>
+      node && other && other !== node && other.taints.length <= node.taints.length && other.gpus === node.gpus;
+    return [...this.all.values()].filter((entry) => isIdle(entry) && isPeer(entry.node)).length;
   }
 }
-
-const gpusOf = ({ allocatable }: Node) =>
-  Object.entries(allocatable).reduce((sum, [name, amount]) => sum + (ACCELERATOR.test(name) ? amount : 0), 0);

@@ -1,11 +1,9 @@
 import { WAITING } from "../../../shared/classifier/detectors/waits.ts";
-import type { Diagnosis } from "../../../shared/classifier/messages/diagnose.ts";
 import { isBareBackOff } from "../../../shared/classifier/messages/diagnose.ts";
-import { summarize } from "../../../shared/classifier/messages/summarize.ts";
-import { failureOf, mayBeTheNode, works } from "../../../shared/classifier/nodes/pod-failure.ts";
+import { failureIn, failureOf, works } from "../../../shared/classifier/nodes/pod-failure.ts";
+import type { KubeEvent } from "../../../shared/kubernetes/objects/kube-event.ts";
 import type { Pod } from "../../../shared/kubernetes/objects/pod.ts";
 import { failedContainer, hasEnded, runningSince } from "../../../shared/kubernetes/objects/pod-facts.ts";
-import { scrub } from "../../../shared/kubernetes/objects/privacy.ts";
 import { MINUTE, SECOND } from "../../../shared/runtime/duration.ts";
 import type { OwnerEntry } from "../../watch/owner-index.ts";
 import type { ClusterStatistics } from "../outages/cluster-statistics.ts";
@@ -19,11 +17,14 @@ export interface PlacedPod {
   /** While it takes room there. */
   node: NodeEntry | undefined;
   outcome: "started" | "failing" | undefined;
-  /** While it has neither started nor failed, for an error that shows only in Events. */
+  /** Until it has started, for what shows only in Events. */
   attempt: Attempt | undefined;
 }
 
-/** Tells the node's history, and the cluster's, how a pod fares. `key` is that of its trigger. */
+/** What was listed, and happened long ago, is dated by its own stamp. The rest is dated by our clock. */
+const dated = (stamp: number, now: number) => (now - stamp < MINUTE ? now : stamp);
+
+/** Tells the node's history, and the cluster's statistics, how a pod fares. `key` is that of its trigger. */
 export function noteAttempt(
   nodes: Nodes,
   statistics: ClusterStatistics,
@@ -32,73 +33,58 @@ export function noteAttempt(
   key: string,
   now: number,
 ): void {
-  if (!pod.node) return;
+  const { node } = pod;
+  const isOld = hasEnded(pod) ? placed.outcome && !placed.node : placed.outcome === "started" && key === "";
+  if (!node || isOld) return;
   const { root } = placed.owner;
-  const { history } = nodes;
-  if (hasEnded(pod)) leaveNode(nodes, placed);
-  else if (!placed.node) {
-    placed.node = nodes.entry(pod.node);
+  if (!placed.node) {
+    placed.node = nodes.entry(node);
     placed.node.pods++;
   }
-  if (placed.outcome === "started" && key === "" && !hasEnded(pod)) return;
-
-  if (placed.outcome && key !== "" && key !== WAITING) statistics.faltered(root.uid);
-  const failure = key === "" || key === WAITING || root.optsOut ? undefined : failureOf(pod, root.settings);
-  const attempt = {
-    job: root.ref,
-    pod: { name: pod.meta.name, uid: placed.uid },
-    role: root.kind.replicaOf(pod).role,
-    node: placed.node?.name ?? pod.node,
-    image: pod.containers.find(({ role }) => role === "main")?.image ?? "",
-    gpus: pod.gpus,
-  };
-  placed.attempt = key === WAITING ? attempt : undefined;
+  const isUnhealthy = key !== "" && key !== WAITING;
+  if (placed.outcome && isUnhealthy) statistics.faltered(root.uid);
+  const image = pod.containers.find(({ role }) => role === "main")?.image ?? "";
+  const work = { job: root.ref, ...root.kind.replicaOf(pod), image, gpus: pod.gpus };
+  const begunAt = Math.min(now, pod.scheduledAt ?? pod.meta.createdAt);
+  const attempt = { ...work, pod: { name: pod.meta.name, uid: placed.uid }, node: placed.node.name, begunAt };
+  const failure = isUnhealthy && !root.optsOut ? failureOf(pod, root.settings) : undefined;
+  const endedAt = placed.outcome ? now : dated(failedContainer(pod)?.run.finishedAt ?? pod.meta.createdAt, now);
   if (failure) {
-    // A back-off that names no error adds nothing to the error before it.
-    const vague = pod.containers.some(({ state }) => state.is === "waiting" && isBareBackOff(state));
-    const endedAt = pod.phase === "Failed" ? (failedContainer(pod)?.run.finishedAt ?? pod.meta.createdAt) : now;
-    // A pod that was listed, and failed long ago, is dated by its node's clock.
-    const at = placed.outcome || now - endedAt < MINUTE ? now : endedAt;
-    if (!vague) history.failed(attempt, failure, !hasEnded(pod), at);
-    placed.outcome = "failing";
-    nodes.judgeAt(pod.node, now + SECOND);
-  } else if (works(pod)) {
-    if (placed.outcome === "failing") history.stopped(pod.node, root.uid, pod.meta.uid, true);
-    const startedAt = runningSince(pod) ?? pod.meta.createdAt;
-    const at = now - startedAt < MINUTE ? now : startedAt;
-    if (placed.outcome !== "started") {
-      // A long pull may have begun before an outage did.
-      const took = placed.outcome ? 0 : Math.max(0, startedAt - (pod.scheduledAt ?? pod.meta.createdAt));
-      history.started(attempt, at - took, at, root.pods > 1);
-      statistics.started(attempt, at - took, at);
-    }
-    if (pod.phase === "Succeeded") history.succeeded(pod.node, pod.meta.uid);
+    // A back-off that names no error adds nothing. A kubelet that has restarted may refuse the pods that it had run.
+    const isVague = pod.containers.some(({ state }) => state.is === "waiting" && isBareBackOff(state));
+    const isReadmission = placed.outcome === "started" && pod.reason === "UnexpectedAdmissionError";
+    if (!isVague && !isReadmission) nodes.history.failed(attempt, failure, hasEnded(pod) ? endedAt : now);
+    if (!isReadmission) placed.outcome = "failing";
+    nodes.judgeAt(node, now + SECOND);
+  } else if (works(pod) && placed.outcome !== "started") {
+    const at = dated(runningSince(pod) ?? pod.meta.createdAt, now);
+    nodes.history.reached(node, placed.uid, "crash", now);
+    nodes.history.succeeded({ ...attempt, isPull: false, at, succeeded: false }, root.pods > 1);
+    statistics.started(attempt, placed.outcome ? at : at - Math.max(0, (runningSince(pod) ?? 0) - begunAt), at);
     placed.outcome = "started";
   }
+  placed.attempt = placed.outcome === "started" ? undefined : attempt;
+  if (hasEnded(pod)) leaveNode(nodes, placed, endedAt, pod.phase === "Succeeded");
 }
 
-/** For a pod that waits, and whose Event says why. */
-export function noteWarning(
-  nodes: Nodes,
-  placed: PlacedPod,
-  { step, cause }: Diagnosis,
-  message: string,
-  now: number,
-): void {
-  if (!placed.attempt || !mayBeTheNode(cause)) return;
-  nodes.history.failed(
-    placed.attempt,
-    { step, cause, detail: scrub(summarize(message, undefined), 300), ranMs: 0 },
-    true,
-    now,
-  );
-  placed.outcome = "failing";
-  nodes.judgeAt(placed.attempt.node, now + SECOND);
+/** For a pull, and for the errors of a waiting pod that show in no status. */
+export function noteEvent(nodes: Nodes, placed: PlacedPod, event: KubeEvent, now: number): void {
+  const { attempt, node, uid } = placed;
+  const { root } = placed.owner;
+  if (!node || root.optsOut) return;
+  const at = dated(event.lastAt, now);
+  const failure = attempt && failureIn(event, attempt.image, root.settings);
+  if (failure) nodes.history.failed(attempt, failure, at);
+  if (failure) nodes.judgeAt(node.name, now + SECOND);
+  const image = event.reason === "Pulled" && /^Successfully pulled image "([^"]+)"/.exec(event.message)?.[1];
+  const pull = { job: root.ref, pod: { name: "", uid }, node: node.name, role: "", replica: "", gpus: 0, isPull: true };
+  if (image)
+    nodes.history.succeeded({ ...pull, image, begunAt: attempt?.begunAt ?? at, at, succeeded: true }, root.pods > 1);
 }
 
-export function leaveNode(nodes: Nodes, placed: PlacedPod): void {
+export function leaveNode(nodes: Nodes, placed: PlacedPod, at: number, succeeded = false): void {
   if (!placed.node) return;
-  nodes.history.stopped(placed.node.name, placed.owner.root.uid, placed.uid, false);
+  nodes.history.ended(placed.node.name, placed.owner.root.uid, placed.uid, succeeded, at);
   if (--placed.node.pods === 0 && !placed.node.node) nodes.judgeAt(placed.node.name, 0);
   placed.node = undefined;
 }

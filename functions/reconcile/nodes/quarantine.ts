@@ -1,72 +1,36 @@
 import { couldFit, isPinned, isPlacedByKueue, repels, unpinned } from "../../../shared/classifier/nodes/fit.ts";
-import { reserveQuarantine } from "../../../shared/incident/control-lease.ts";
-import type { NodeIncident, NodeStatus } from "../../../shared/incident/node-incident.ts";
-import { hasStatus } from "../../../shared/kubernetes/api/cluster.ts";
-import type { Node } from "../../../shared/kubernetes/objects/node.ts";
-import { isQuarantined, quarantineWrite } from "../../../shared/kubernetes/objects/node.ts";
+import { whyCapIsReached } from "../../../shared/classifier/nodes/pools.ts";
+import { isQuarantined, type Node } from "../../../shared/kubernetes/objects/node.ts";
 import type { Pod } from "../../../shared/kubernetes/objects/pod.ts";
-import { scrub } from "../../../shared/kubernetes/objects/privacy.ts";
-import type { Context } from "../context.ts";
-import { readPodsOn } from "./verify.ts";
+import { isLive } from "../../../shared/kubernetes/objects/pod-facts.ts";
+import { groupBy } from "../../../shared/runtime/group-by.ts";
 
-/** Taints a suspect node, if the installation may and the cluster can spare it. `checkpoint` saves the incident first. */
-export async function quarantine(
-  { status }: NodeIncident,
-  node: Node | undefined,
-  context: Context,
-  checkpoint: () => Promise<void>,
-): Promise<NodeStatus["quarantine"]> {
-  const { cluster, installation, log } = context;
-  if (node && isQuarantined(node)) return { state: "tainted" };
-  if (installation.enforce && !installation.quarantineNodes) return { state: "off" };
-  if (!node) return { state: "off", why: "its Node cannot be read" };
+const isPinnedByKueue = (pod: Pod) => pod.placement !== undefined && isPinned(pod.placement) && isPlacedByKueue(pod);
 
-  const present = await readPodsOn(
-    node.name,
-    status.jobs.map(({ job }) => job.namespace),
-    context,
-  );
-  const victims = status.jobs.flatMap(({ pod }) => present.get(pod.uid) ?? []);
-  const nodes = (await context.allNodes()) ?? [];
-  const objection = (reserved: string[]) =>
-    objectionTo(node, nodes, reserved, victims, installation.policy.nodes.maxPercent);
-  if (!installation.enforce) {
-    const why = objection([]);
-    return why ? { state: "off", why } : { state: "wouldTaint" };
-  }
-  const why = await reserveQuarantine(cluster, installation.home, node.name, objection, context.now());
-  if (why) return { state: "held", why };
-
-  // No taint exists without an incident that will end it.
-  await checkpoint();
-  try {
-    await cluster.write(quarantineWrite(node, true));
-  } catch (error) {
-    if (!hasStatus(error, 400, 403, 422)) throw error;
-    return { state: "held", why: scrub(`the taint was refused: ${error.message}`, 300) };
-  }
-  log.info({ node: node.name, cause: status.cause }, "tainted a node");
-  return { state: "tainted" };
+/**
+ * Kueue's topology-aware scheduling swaps a tainted node only once none of the workload's pods is live there. Until
+ * then it pins each new pod to the same node and marks it Failed, which spends the job's retries.
+ */
+export function whyKueueWouldFail(pods: Pod[]): string | undefined {
+  const pinned = pods.filter((pod) => isPinnedByKueue(pod) && pod.phase !== "Succeeded");
+  const workloadOf = ({ meta }: Pod) => meta.annotations["kueue.x-k8s.io/workload"] ?? meta.owner?.uid ?? meta.uid;
+  const workloads = groupBy(pinned, (pod) => `${pod.meta.namespace} ${workloadOf(pod)}`);
+  const staying = [...workloads.values()].find((own) => own.length > 1 && own.some(isLive))?.find(isLive)?.meta;
+  return staying && `Kueue would fail the new pods of a job while its pod ${staying.namespace}/${staying.name} is here`;
 }
 
-function objectionTo(
-  node: Node,
-  nodes: Node[],
-  reserved: string[],
-  victims: Pod[],
-  maxPercent: number,
-): string | undefined {
-  const cap = maxPercent && Math.max(1, Math.floor((nodes.length * maxPercent) / 100));
-  const others = nodes.filter(({ name }) => name !== node.name);
-  const usable = others.filter((other) => !isQuarantined(other) && !reserved.includes(other.name));
-  if (others.length - usable.length >= cap) return `at most ${cap} of ${nodes.length} nodes may be tainted`;
-
-  const ready = usable.filter(({ conditions }) => conditions.Ready === "True");
+/** Why the cluster cannot spare a node. `victims` are the failed pods that are still on it. */
+export function whyNodeIsNeeded(node: Node, nodes: Node[], victims: Pod[], maxPercent: number, reserved: string[]) {
+  const capped = whyCapIsReached(node, nodes, maxPercent, reserved);
+  if (capped) return capped;
+  const ready = nodes.filter(
+    (other) =>
+      ![node.name, ...reserved].includes(other.name) && !isQuarantined(other) && other.conditions.Ready === "True",
+  );
   const canMove = ({ placement }: Pod) =>
     placement && ready.some((other) => couldFit(unpinned(placement), other) && !repels(other, placement));
-  const staysAnyway = (pod: Pod) => pod.placement && isPinned(pod.placement) && !isPlacedByKueue(pod);
-  const movable = victims.filter((pod) => !staysAnyway(pod));
-  // Its victims may all be gone by now. Then there must be another node with all its kinds of device.
+  const movable = victims.filter((pod) => !pod.placement || !isPinned(pod.placement) || isPlacedByKueue(pod));
+  // The victims may all be gone by now. Then another node must have every kind of device that this one has.
   const hasTwin = ready.some((other) =>
     Object.keys(node.allocatable).every((name) => !node.allocatable[name] || other.allocatable[name]),
   );

@@ -1,61 +1,123 @@
-import { createEvent } from "../../../events/envelope.ts";
 import type { NodeChangedEvent } from "../../../events/node.ts";
-import type { Blame } from "../../../shared/classifier/nodes/blame.ts";
-import type { NodeIncident } from "../../../shared/incident/node-incident.ts";
-import {
-  clearNode,
-  nodeEventId,
-  parseNodeIncident,
-  saveNodeIncident,
-  suspicionOf,
-} from "../../../shared/incident/node-incident.ts";
-import { readObject } from "../../../shared/kubernetes/api/cluster.ts";
-import type { Node } from "../../../shared/kubernetes/objects/node.ts";
-import { isQuarantined, parseNode, quarantineWrite } from "../../../shared/kubernetes/objects/node.ts";
+import { readControlLease, reserveQuarantine } from "../../../shared/incident/control-lease.ts";
+import { type NodeIncident, parseNodeIncident, saveNodeIncident } from "../../../shared/incident/node-incident.ts";
+import { hasStatus, readObject } from "../../../shared/kubernetes/api/cluster.ts";
+import { type Node, parseNode, quarantineWrite } from "../../../shared/kubernetes/objects/node.ts";
+import { scrub } from "../../../shared/kubernetes/objects/privacy.ts";
 import { NODE_INCIDENTS, NODES } from "../../../shared/kubernetes/objects/resource.ts";
-import type { Policy } from "../../../shared/policy/schema.ts";
+import { settingsFor } from "../../../shared/policy/settings.ts";
 import { DAY, MINUTE } from "../../../shared/runtime/duration.ts";
-import { isoOf } from "../../../shared/runtime/instant.ts";
 import type { Context } from "../context.ts";
 import { keepForRoutes } from "../keep-for-routes.ts";
-import { quarantine } from "./quarantine.ts";
-import { hasRecovered, verifiedBlame } from "./verify.ts";
+import {
+  backedOff,
+  decideNode,
+  type NodeDecision,
+  type NodeInputs,
+  RETRY_AFTER,
+  withQuarantine,
+} from "./decide-node.ts";
+import { readPodsOn, verify } from "./verify.ts";
 
 type Change = NodeChangedEvent["data"];
 
-/** A held taint is tried again this often. */
-const RETRY_AFTER = MINUTE;
-const REPEAT_WITHIN = 7 * DAY;
-
-/** One check of a node: clear it, or judge the evidence and taint it. Each step is safe to repeat. */
+/** One check of a node: read, decide, apply. Each step is safe to repeat. */
 export async function reconcileNode(change: Change, context: Context): Promise<void> {
   const { cluster, installation } = context;
+  const inputs = await read(change, context);
+  let decision = decideNode(inputs);
+  while ("needs" in decision) {
+    if (decision.needs === "pause") inputs.paused = (await readControlLease(cluster, installation.home)).paused;
+    else inputs.nodes = (await context.allNodes()) ?? [];
+    decision = decideNode(inputs);
+  }
+  const incident = await applyTaint(decision, inputs, context);
+  if (incident) await saveAndPublish(incident, context);
+}
+
+async function read(change: Change, context: Context): Promise<NodeInputs> {
+  const { cluster, installation } = context;
   const { name } = change.node;
-  const now = context.now();
   const rights = await context.rights();
-  if (!rights.nodeIncidents) return;
-  let incident = await readObject(cluster, { resource: NODE_INCIDENTS, name }, parseNodeIncident);
+  const incident = rights.nodeIncidents
+    ? await readObject(cluster, { resource: NODE_INCIDENTS, name }, parseNodeIncident)
+    : undefined;
   const node = rights.nodes ? await readObject(cluster, { resource: NODES, name }, parseNode) : undefined;
-  const blame = await verifiedBlame(change, node, incident, context);
 
-  const outcome = incident?.status.state === "Suspect" && (await outcomeOf(incident, node, change, blame, context));
-  const staysSuspect = incident?.status.state === "Suspect" && !outcome;
-  // Also a taint that has no incident, as when that was deleted. A pause never keeps one.
-  const removes = node && isQuarantined(node) && !staysSuspect && installation.enforce;
-  if (removes) await cluster.write(quarantineWrite(node, false));
-  if (incident && outcome) clearNode(incident, outcome, installation.cluster, now);
-  else if (blame && !removes) incident = suspect(incident, { name, uid: node?.uid }, blame, change, context);
-  if (!incident) return;
+  const now = context.now();
+  const { contact, facts = { failures: [], successes: [], clusterSince: 0 } } = change;
+  const mayBeStale = contact?.interrupted && now - Date.parse(contact.since) < MINUTE;
+  const claimed = rights.nodeIncidents && !mayBeStale ? facts : { ...facts, failures: [], successes: [] };
+  const named = [
+    ...claimed.failures,
+    ...claimed.successes.filter((success) => success.node === name),
+    ...(incident?.status.state === "Suspect" ? incident.status.jobs : []),
+  ];
+  const namespaces = named.map(({ job }) => job.namespace);
+  const pods = await readPodsOn(cluster, name, namespaces);
+  const settings = settingsFor(installation.policy, []);
+  return {
+    name,
+    node,
+    readsNodes: rights.nodes,
+    grace: settings.respondTo("NodeFault").grace,
+    clearedAt: incident?.status.clearedAt ?? 0,
+    now,
+    change,
+    installation,
+    incident,
+    pods,
+    facts: await verify(cluster, name, claimed, pods, settings),
+  };
+}
 
-  const { status } = incident;
-  status.cluster = installation.cluster;
-  if (status.state === "Suspect") await announce(incident, node, context);
-  const expiresAt =
-    status.state === "Suspect" ? status.until : (status.clearedAt ?? now) + installation.policy.retention;
-  if (status.state === "Cleared" && expiresAt <= now && incident.stored && status.outbox.length === 0) {
+/** Resolves to the incident to keep, which says so if the taint could not be set or removed. */
+async function applyTaint({ incident, taint }: NodeDecision, inputs: NodeInputs, context: Context) {
+  const { cluster, installation } = context;
+  const { name, now } = inputs;
+  if (!taint) return incident;
+  if (taint.verb === "remove") {
+    const refusal = await writeTaint(taint.node, false, context);
+    const open = inputs.incident;
+    if (!refusal || open?.status.state !== "Suspect") return incident;
+    // The node is not cleared while it has the taint.
+    const why = `the taint could not be removed: ${refusal}`;
+    return withQuarantine(open, { state: "tainted", why }, inputs, now + 5 * RETRY_AFTER);
+  }
+
+  const { pending } = taint;
+  const held = (why: string) => withQuarantine(pending, { state: "held", why }, inputs, backedOff(pending, now));
+  const objection = await reserveQuarantine(cluster, installation.home, name, taint.objection, now);
+  if (objection) return held(objection);
+  // No taint exists without an incident that will end it.
+  await save(pending, now + RETRY_AFTER, context);
+  const refusal = await writeTaint(taint.node, true, context);
+  return refusal ? held(`the taint was refused: ${refusal}`) : incident && { ...incident, stored: pending.stored };
+}
+
+/** Resolves to the API server's reason if it refuses. */
+async function writeTaint(node: Node, on: boolean, { cluster, log }: Context): Promise<string | undefined> {
+  try {
+    await cluster.write(quarantineWrite(node, on));
+    log.info({ node: node.name }, on ? "tainted a node" : "removed the taint from a node");
+    return undefined;
+  } catch (error) {
+    if (!hasStatus(error, 400, 403, 422)) throw error;
+    if (!on) log.warn({ node: node.name, reason: error.message }, "cannot remove the taint: run unstick nodes release");
+    return scrub(error.message, 300);
+  }
+}
+
+async function saveAndPublish(incident: NodeIncident, context: Context): Promise<void> {
+  const { cluster, installation } = context;
+  const { node, status, stored } = incident;
+  const now = context.now();
+  const keptUntil = (status.clearedAt ?? now) + installation.policy.retention;
+  const nextCheckAt = status.state === "Suspect" ? status.nextCheckAt : keptUntil;
+  if (status.state === "Cleared" && keptUntil <= now && stored && status.outbox.length === 0) {
     keepForRoutes(status, [], context);
     if (status.undelivered) return save(incident, now + DAY, context);
-    await cluster.write({ verb: "delete", target: { resource: NODE_INCIDENTS, name }, ...incident.stored });
+    await cluster.write({ verb: "delete", target: { resource: NODE_INCIDENTS, name: node.name }, ...stored });
     return;
   }
   if (status.outbox.length > 0) {
@@ -63,89 +125,10 @@ export async function reconcileNode(change: Change, context: Context): Promise<v
     await context.nodePublisher?.publish([...status.outbox]);
     keepForRoutes(status, status.outbox.splice(0), context);
   }
-  await save(
-    incident,
-    status.quarantine.state === "held" ? Math.min(expiresAt, now + RETRY_AFTER) : expiresAt,
-    context,
-  );
+  await save(incident, nextCheckAt, context);
 }
 
 function save(incident: NodeIncident, nextCheckAt: number, { cluster }: Context): Promise<void> {
   incident.status.nextCheckAt = nextCheckAt;
   return saveNodeIncident(cluster, incident);
-}
-
-/** Why a suspect is one no longer. */
-async function outcomeOf(
-  { node: judged, status }: NodeIncident,
-  node: Node | undefined,
-  change: Change,
-  blame: Blame | undefined,
-  context: Context,
-) {
-  const tainted = status.quarantine.state === "tainted";
-  if (judged.uid && judged.uid !== node?.uid) return "deleted";
-  if (tainted && node && !isQuarantined(node)) return "released";
-  // A taint always expires, or the node could never show that it has been mended.
-  if (context.now() >= status.until && (tainted || !blame)) return "expired";
-  return !blame && (await hasRecovered(change, context)) ? "recovered" : undefined;
-}
-
-function suspect(
-  earlier: NodeIncident | undefined,
-  node: NodeIncident["node"],
-  blame: Blame,
-  { idlePeers }: Change,
-  context: Context,
-): NodeIncident {
-  const now = context.now();
-  const before = earlier?.status;
-  const lasts = (repeats: number) => suspicionLasts(repeats, context.installation.policy);
-  if (earlier && before?.state === "Suspect") {
-    const jobs = [...new Map([...before.jobs, ...blame.jobs].map((one) => [one.job.uid, one])).values()].slice(
-      -MAX_JOBS,
-    );
-    const until = before.until > now ? before.until : now + lasts(before.repeats);
-    return { ...earlier, status: { ...before, ...blame, since: before.since, jobs, idlePeers, until } };
-  }
-  const again = before && earlier.node.uid === node.uid && now - (before.clearedAt ?? 0) < REPEAT_WITHIN;
-  const repeats = again ? before.repeats + 1 : 0;
-  const times = { suspectedAt: now, until: now + lasts(repeats), nextCheckAt: now, clearedAt: before?.clearedAt };
-  const kept = {
-    episode: (before?.episode ?? 0) + 1,
-    repeats,
-    outbox: before?.outbox ?? [],
-    undelivered: before?.undelivered,
-  };
-  return {
-    node,
-    stored: earlier?.stored,
-    status: { state: "Suspect", ...blame, idlePeers, quarantine: { state: "held" }, ...times, ...kept },
-  };
-}
-
-const MAX_JOBS = 20;
-
-const suspicionLasts = (repeats: number, { nodes }: Policy) =>
-  Math.max(nodes.quarantineFor, Math.min(DAY, nodes.quarantineFor * 2 ** repeats));
-
-/** Taints the node if it may be, and says so. A new suspect is held for no reason yet, and is announced in any case. */
-async function announce(incident: NodeIncident, node: Node | undefined, context: Context): Promise<void> {
-  const { status } = incident;
-  const before = status.quarantine;
-  if (before.state === "tainted") return;
-  const now = context.now();
-  status.quarantine = await quarantine(incident, node, context, () => save(incident, now + RETRY_AFTER, context));
-  const tainted = status.quarantine.state === "tainted";
-  if (!tainted && (before.state !== "held" || before.why)) return;
-  if (tainted) status.until = now + suspicionLasts(status.repeats, context.installation.policy);
-  const { name } = incident.node;
-  const data = {
-    ...suspicionOf(name, status, context.installation.cluster),
-    quarantine: status.quarantine,
-    until: isoOf(status.until),
-  };
-  status.outbox.push(
-    createEvent("dev.unstick.node.suspect.v1", nodeEventId(name, status, tainted ? "tainted" : "suspect"), now, data),
-  );
 }

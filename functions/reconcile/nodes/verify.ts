@@ -1,64 +1,60 @@
-import type { NodeChangedEvent } from "../../../events/node.ts";
+import type { FailedWork, NodeFacts } from "../../../events/node.ts";
 import { awaitsSandbox } from "../../../shared/classifier/detectors/start-errors.ts";
-import { diagnosePodEvent } from "../../../shared/classifier/messages/diagnose.ts";
-import type { Blame } from "../../../shared/classifier/nodes/blame.ts";
-import { blameNode } from "../../../shared/classifier/nodes/blame.ts";
-import { failureOf, works } from "../../../shared/classifier/nodes/pod-failure.ts";
-import type { NodeIncident } from "../../../shared/incident/node-incident.ts";
+import { lastTime } from "../../../shared/classifier/events.ts";
+import { crashKindOn, failureIn, failureOf, kindOf } from "../../../shared/classifier/nodes/pod-failure.ts";
+import { readIncident } from "../../../shared/incident/incident.ts";
+import type { Status } from "../../../shared/incident/schema.ts";
+import type { Cluster } from "../../../shared/kubernetes/api/cluster.ts";
 import { parseKubeEvent } from "../../../shared/kubernetes/objects/kube-event.ts";
-import type { Node } from "../../../shared/kubernetes/objects/node.ts";
+import { byServerClock } from "../../../shared/kubernetes/objects/node-clock.ts";
 import { parseWholePod } from "../../../shared/kubernetes/objects/placement.ts";
 import type { Pod } from "../../../shared/kubernetes/objects/pod.ts";
 import { EVENTS, PODS } from "../../../shared/kubernetes/objects/resource.ts";
-import { settingsFor } from "../../../shared/policy/settings.ts";
-import { MINUTE } from "../../../shared/runtime/duration.ts";
-import type { Context } from "../context.ts";
+import type { Settings } from "../../../shared/policy/settings.ts";
 
-type Change = NodeChangedEvent["data"];
-
-/** The job pods on a node, in the namespaces that the evidence names. */
-export async function readPodsOn(node: string, namespaces: string[], { cluster }: Context): Promise<Map<string, Pod>> {
+/** The pods on a node in these namespaces, since the function may have no right to list others. */
+export async function readPodsOn(cluster: Cluster, node: string, namespaces: string[]): Promise<Pod[]> {
   const lists = [...new Set(namespaces)].map((namespace) =>
     cluster.list(PODS, { namespace, fields: { "spec.nodeName": node } }, parseWholePod),
   );
-  return new Map((await Promise.all(lists)).flat().map((pod) => [pod.meta.uid, pod]));
+  return (await Promise.all(lists)).flat();
 }
 
-/** A message is a hint. A pod that is still there must bear it out, and at least one must be there. */
-export async function verifiedBlame(
-  change: Change,
-  node: Node | undefined,
-  incident: NodeIncident | undefined,
-  context: Context,
-): Promise<Blame | undefined> {
-  const now = context.now();
-  const { contact } = change;
-  const mayBeStale = node?.silent || (contact?.interrupted && now - Date.parse(contact.since) < MINUTE);
-  const clearedAt = incident?.status.clearedAt ?? 0;
-  const claimed = change.failures.filter(({ since }) => Date.parse(since) >= clearedAt);
-  if (mayBeStale || claimed.length === 0) return undefined;
-
-  const settings = settingsFor(context.installation.policy, []);
-  const pods = await readPodsOn(
-    change.node.name,
-    claimed.map(({ job }) => job.namespace),
-    context,
-  );
-  const fails = async (pod: Pod) => {
-    if (failureOf(pod, settings) || pod.containers.some(({ restarts }) => restarts > 0)) return true;
-    if (!awaitsSandbox(pod)) return false;
-    const query = { namespace: pod.meta.namespace, fields: { "involvedObject.uid": pod.meta.uid } };
-    const events = await context.cluster.list(EVENTS, query, parseKubeEvent);
-    return events.some((event) => event.warning && diagnosePodEvent(event, settings.patterns));
-  };
-  const verdicts = await Promise.all(claimed.map(({ pod }) => pods.get(pod.uid)).map((pod) => pod && fails(pod)));
-  if (!verdicts.includes(true)) return undefined;
-  const failures = claimed.filter((_, index) => verdicts[index] !== false);
-  return blameNode({ ...change, failures }, node, settings.respondTo("NodeFault").grace, now);
+/**
+ * A message is only a hint. This drops each failure that its pod contradicts, and each kind of failure that has no
+ * witness: a pod that still shows it, or a JobIncident that recorded it before the pod went.
+ */
+export async function verify(cluster: Cluster, node: string, facts: NodeFacts, pods: Pod[], settings: Settings) {
+  const witnessed = new Set<string>();
+  const checked = facts.failures.map(async (claim) => {
+    const pod = pods.find(({ meta }) => meta.uid === claim.pod.uid && meta.deletedAt === undefined);
+    if (pod && !(await stillShows(cluster, pod, claim, settings))) return [];
+    const status = !pod || claim.step === "crash" ? (await readIncident(cluster, claim.job))?.status : undefined;
+    if (pod || (status && recorded(status, claim, node))) witnessed.add(kindOf(claim));
+    const crashKind = crashKindOn({ step: claim.step, node }, status?.crash);
+    return { ...claim, crashKind: crashKind ?? (claim.crashKind === "node" ? "unclear" : claim.crashKind) };
+  });
+  return { ...facts, failures: (await Promise.all(checked)).flat().filter((one) => witnessed.has(kindOf(one))) };
 }
 
-export async function hasRecovered({ node, recovered }: Change, context: Context): Promise<boolean> {
-  if (!recovered) return false;
-  const pod = (await readPodsOn(node.name, [recovered.namespace], context)).get(recovered.uid);
-  return pod !== undefined && works(pod);
+async function stillShows(cluster: Cluster, pod: Pod, { step, ranMs, lastAt }: FailedWork, settings: Settings) {
+  if (step === "crash" && pod.containers.some(({ restarts }) => restarts > 0)) return true;
+  const inStatus = failureOf(pod, settings)?.step === step;
+  if (ranMs !== undefined || step === "container" || !(inStatus || awaitsSandbox(pod))) return inStatus;
+  // The kubelet writes no status during a pull, so only Events show that the pod has moved on.
+  const query = { namespace: pod.meta.namespace, fields: { "involvedObject.uid": pod.meta.uid } };
+  const events = byServerClock(await cluster.list(EVENTS, query, parseKubeEvent), pod.clockLag);
+  const pulledAt = lastTime(events, /^Pull(ing|ed)$/);
+  if (inStatus) return pulledAt <= lastAt;
+  return pulledAt === 0 && events.some((event) => failureIn(event, "", settings)?.step === step);
+}
+
+function recorded({ finding, memory }: Status, { pod, cause }: FailedWork, node: string): boolean {
+  // A job that its controller failed at once has no finding of the pod's own cause.
+  const fits = [cause, "OwnerFailed", "PodRejected"].includes(finding?.cause ?? "");
+  const culprits = [
+    ...(fits ? (finding?.pods ?? []) : []),
+    ...memory.replacements.filter(({ uid }) => uid === pod.uid),
+  ];
+  return culprits.some((culprit) => culprit.node === node);
 }

@@ -83,6 +83,11 @@ spec:
                   description: What health agents say of the node.
                   items:
                     x-kubernetes-preserve-unknown-fields: true
+                conditions:
+                  type: array
+                  description: The three conditions for blame, each with its evidence.
+                  items:
+                    x-kubernetes-preserve-unknown-fields: true
                 idlePeers:
                   type: integer
                   description: How many nodes of the same size had no job's pod.

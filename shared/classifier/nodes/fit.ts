@@ -9,7 +9,7 @@ function holds({ operator, values }: Requirement, actual: string | undefined): b
   if (operator === "Exists" || operator === "DoesNotExist") return (actual !== undefined) === (operator === "Exists");
   if (operator === "Gt") return Number(actual) > Number(values?.[0]);
   if (operator === "Lt") return Number(actual) < Number(values?.[0]);
-  return (actual !== undefined && (values ?? []).includes(actual)) === (operator === "In");
+  return (actual !== undefined && (values ?? []).includes(actual)) !== (operator === "NotIn");
 }
 
 const unmetSelector = ({ selector }: Placement, { labels }: Node) =>
@@ -29,7 +29,7 @@ const tolerates = ({ tolerations }: Placement, taint: Taint) =>
     ({ key, operator, value, effect }) =>
       (!effect || effect === taint.effect) &&
       (!key || key === taint.key) &&
-      (operator === "Exists" || (value ?? "") === (taint.value ?? "")),
+      holds({ key: taint.key, operator: operator || "Equal", values: [value ?? ""] }, taint.value ?? ""),
   );
 
 /** Cordons, conditions, autoscalers' marks and our own taint come and go. */
@@ -65,9 +65,12 @@ export const isPlacedByKueue = ({ meta }: Pod) =>
 
 export const KUEUE_TOPOLOGY_KEY = /^kueue\.x-k8s\.io\/(tas$|podset-.+-topology$)/;
 
-/** Why no node could take the pod, by the nodes that come nearest. Undefined if one could, or none is known. */
+/** Karpenter makes nodes to measure, so today's nodes say nothing of what it could add. */
+const isKarpenters = ({ labels }: Node) => "karpenter.sh/nodepool" in labels;
+
+/** Why no node could take the pod, by the nodes that come nearest. Undefined unless that is certain. */
 export function nearestMiss(placement: Placement, nodes: Node[]): string | undefined {
-  if (nodes.length === 0 || nodes.some((node) => couldFit(placement, node))) return undefined;
+  if (nodes.length === 0 || nodes.some((node) => couldFit(placement, node) || isKarpenters(node))) return undefined;
   const labelled = nodes.filter((node) => !unmetSelector(placement, node));
   if (labelled.length === 0) {
     const absent = placement.selector.filter((one) => !nodes.some(({ labels }) => holds(one, labels[one.key])));
@@ -77,15 +80,20 @@ export function nearestMiss(placement: Placement, nodes: Node[]): string | undef
   const selected = labelled.filter((node) => meetsAffinity(placement, node));
   if (selected.length === 0) return "no node meets its required node affinity";
 
-  const tainted = selected.find((node) => shortfalls(placement, node).length === 0);
-  const taint = tainted && lastingTaint(placement, tainted);
+  // DRA or a scheduler's extension may serve a device that no node lists.
+  const isListed = (name: string) => !name.includes("/") || selected.some(({ allocatable }) => allocatable[name]);
+  const lacks = (node: Node) => shortfalls(placement, node).filter(([name]) => isListed(name));
+  const largeEnough = selected.filter((node) => lacks(node).length === 0);
+  const taints = largeEnough.map((node) => lastingTaint(placement, node));
+  if (taints.includes(undefined)) return undefined;
+  const [taint] = taints;
   if (taint)
     return `does not tolerate the taint ${taint.key}${taint.value ? `=${taint.value}` : ""} of the nodes that are large enough`;
 
   const share = (node: Node) =>
-    Math.min(...shortfalls(placement, node).map(([name, amount]) => (node.allocatable[name] ?? 0) / amount));
+    Math.min(...lacks(node).map(([name, amount]) => (node.allocatable[name] ?? 0) / amount));
   const largest = selected.reduce((best, node) => (share(node) > share(best) ? node : best));
-  const missed = shortfalls(placement, largest);
+  const missed = lacks(largest);
   const asked = missed.map(([name, amount]) => `${formatAmount(name, amount)} ${name}`).join(" and ");
   const offered = missed.map(([name]) => formatAmount(name, largest.allocatable[name] ?? 0)).join(" and ");
   return `asks for ${asked}; the largest node${selected.length < nodes.length ? " that it selects" : ""} has ${offered}`;

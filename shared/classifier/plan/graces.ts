@@ -3,6 +3,7 @@ import { CAUSES, stopsJob } from "../causes.ts";
 import { MODEST_RETRY_LIMIT } from "../detectors/restarts.ts";
 import type { Facts } from "../facts.ts";
 import { hangLimit } from "../hangs/times.ts";
+import { upSince } from "../nodes/blame.ts";
 import { isPinned } from "../nodes/fit.ts";
 import { containerOf, podOf } from "../symptom.ts";
 import { nodeOf, ownResponse } from "./blame.ts";
@@ -103,6 +104,19 @@ const wouldReturn: GraceRule = {
   },
 };
 
+const warmUp: GraceRule = {
+  name: "warmUp",
+  summary:
+    "The pod's node had just joined or rebooted. The grace is a fifth longer, so that the kubelet tries once more after the node has [warmed up](nodes.md#1-the-fault-is-current).",
+  check({ symptom, track, response }, facts) {
+    const { node, suspicion } = nodeOf(symptom, facts) ?? {};
+    const { grace } = facts.settings.respondTo("NodeFault");
+    return node && !suspicion && response.action === "replace" && track.since < upSince(node) + grace
+      ? { grace: response.grace + grace / 5, why: `node ${node.name} was still warming up` }
+      : undefined;
+  },
+};
+
 const lastResort: GraceRule = {
   name: "lastResort",
   summary:
@@ -127,4 +141,4 @@ const lastResort: GraceRule = {
 };
 
 /** The longest grace wins. */
-export const GRACE_RULES = [grace, workAtStake, longPauses, nextPull, wouldReturn, lastResort];
+export const GRACE_RULES = [grace, workAtStake, longPauses, nextPull, wouldReturn, warmUp, lastResort];

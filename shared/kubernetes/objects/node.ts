@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { StringMap } from "./meta.ts";
 import { flag, metadataSchema, text, timeOf } from "./meta.ts";
+import { ACCELERATOR } from "./pod.ts";
 import type { Amounts } from "./quantity.ts";
 import { amountsOf, quantitiesSchema } from "./quantity.ts";
 import type { Write } from "./resource.ts";
@@ -28,12 +29,14 @@ export interface Node {
   name: string;
   uid: string;
   version: string;
+  createdAt: number;
   labels: StringMap;
   /** A cordon counts as a taint, as it does for the scheduler. */
   taints: Taint[];
   /** The taints exactly as in the node's spec. */
   specTaints: Taint[];
   allocatable: Amounts;
+  gpus: number;
   /** The status of each condition, by its type. */
   conditions: StringMap;
   /** The node controller sets Ready to Unknown once a kubelet has been silent for about 50 seconds. */
@@ -50,14 +53,17 @@ export function parseNode(object: unknown): Node {
   const specTaints = spec?.taints ?? [];
   // Allocatable devices dip while their plugin restarts. Their capacity does not.
   const devices = Object.entries(status?.capacity ?? {}).filter(([name]) => name.includes("/"));
+  const allocatable = amountsOf({ ...status?.allocatable, ...Object.fromEntries(devices) });
   return {
     name: metadata.name,
     uid: metadata.uid,
     version: metadata.resourceVersion ?? "",
+    createdAt: timeOf(metadata.creationTimestamp) ?? 0,
     labels: metadata.labels ?? {},
     taints: spec?.unschedulable ? [...specTaints, CORDON] : specTaints,
     specTaints,
-    allocatable: amountsOf({ ...status?.allocatable, ...Object.fromEntries(devices) }),
+    allocatable,
+    gpus: Object.entries(allocatable).reduce((sum, [name, amount]) => sum + (ACCELERATOR.test(name) ? amount : 0), 0),
     conditions: Object.fromEntries(conditions.map(({ type, status }) => [type, status ?? ""])),
     silent: ready?.status === "Unknown",
     readyChangedAt: timeOf(ready?.lastTransitionTime),

@@ -125,10 +125,14 @@ function stampOf(text: string | null | undefined, lag: number): number | undefin
   return time && time + lag;
 }
 
+const NETWORK_WORD = /\b(nics?|net|dranet|network(ing)?|rdma|efa|imex|compute-?domain|channel)\d*\b/i;
+
 /** A pod does not say how many devices a claim holds, nor of what kind. Each counts as one, unless its name says otherwise. */
 function claimedGpus({ resourceClaims }: RawPod["spec"]): number {
-  const isNetwork = (claim: object) =>
-    /nic\b|net|rdma|efa|imex|compute-domain|channel/i.test(Object.values(claim).join(" "));
+  const isNetwork = (claim: object) => {
+    const names = Object.values(claim).join(" ");
+    return NETWORK_WORD.test(names) && !/\bgpus?$/i.test(names);
+  };
   return resourceClaims?.filter((claim) => !isNetwork(claim)).length ?? 0;
 }
 
