@@ -8,6 +8,8 @@ export type NodeEntryType = "suspect" | "tainted" | "cleared";
 export interface NodeTimeline {
   name: string;
   entries: { at: number; what: NodeEntryType; text: string }[];
+  /** The jobs that were evidence against the node. */
+  evidenceUids: Set<string>;
   /** While it is suspect. */
   hint: string | undefined;
 }
@@ -26,6 +28,7 @@ export function nodeTimelinesOf(events: NodeEvent[]): NodeTimeline[] {
     return {
       name,
       entries: own.map((event) => ({ at: Date.parse(event.time), ...describe(event) })),
+      evidenceUids: new Set(own.flatMap(({ data }) => data.jobs.map(({ job }) => job.uid))),
       hint: last?.type === "dev.unstick.node.suspect.v1" ? last.data.hint : undefined,
     };
   });

@@ -3,7 +3,8 @@ import { wrap } from "../output/fields.ts";
 import { safeText } from "../output/text.ts";
 import type { Coverage } from "./coverage.ts";
 import type { NodeEntryType, NodeTimeline } from "./node-timeline.ts";
-import { type EntryType, type JobTimeline, kindNameOf, outlookOf } from "./timeline.ts";
+import { highlightsOf, jobNotesOf, nodeNotesOf, remedyOf } from "./notes.ts";
+import { type EntryType, type JobTimeline, kindNameOf } from "./timeline.ts";
 
 const STYLES: Record<EntryType | NodeEntryType, Style> = {
   stuck: "yellow",
@@ -30,20 +31,25 @@ export function timelineLines(
   const entryLines = ({ at, what, text }: { at: number; what: EntryType | NodeEntryType; text: string }) =>
     hanging(`  ${paint("dim", coverage.clock(at))}  ${paint(STYLES[what], what.padEnd(LABEL_WIDTH))}  `, text);
 
-  const nodes = nodeTimelines.flatMap(({ name, entries }) => [
-    `Node ${paint("bold", safeText(name))}`,
-    ...entries.flatMap(entryLines),
+  const footer = (notes: string[], remedy: string | undefined) => [
+    ...notes.flatMap((note) => hanging(margin, note)),
+    ...(remedy ? hanging(paint("dim", "remedy".padEnd(LABEL_WIDTH + 2).padStart(margin.length)), remedy) : []),
     "",
+  ];
+
+  const nodes = nodeTimelines.flatMap((node) => [
+    `Node ${paint("bold", safeText(node.name))}`,
+    ...node.entries.flatMap(entryLines),
+    ...footer(nodeNotesOf(node), node.hint),
   ]);
   const jobs = jobTimelines.flatMap((jobTimeline) => {
     const { job, entries } = jobTimeline;
-    const outlook = outlookOf(jobTimeline, coverage.clock);
     return [
       `${safeText(kindNameOf(job))} ${paint("bold", safeText(`${job.namespace}/${job.name}`))}`,
       ...entries.flatMap(entryLines),
-      ...(outlook ? hanging(margin, outlook) : []),
-      "",
+      ...footer(jobNotesOf(jobTimeline, nodeTimelines, coverage.clock), remedyOf(jobTimeline)),
     ];
   });
-  return [paint("dim", `${coverage.heading}:`), "", ...nodes, ...jobs, ...wrap(coverage.tally(jobTimelines), width)];
+  const summary = [...highlightsOf(nodeTimelines, jobTimelines).map(({ text }) => text), coverage.tally(jobTimelines)];
+  return [paint("dim", `${coverage.heading}:`), "", ...nodes, ...jobs, ...summary.flatMap((line) => wrap(line, width))];
 }

@@ -1,9 +1,10 @@
+import * as z from "zod";
 import type { JobRef } from "../../events/envelope.ts";
 import type { JobStuckEvent, Problem, PublishedEvent } from "../../events/published.ts";
 import { isPod } from "../../shared/kinds/inferred.ts";
 import type { Declarations } from "../../shared/kinds/registry.ts";
 import { type Pod, parsePod } from "../../shared/kubernetes/objects/pod.ts";
-import { PODS, type Write } from "../../shared/kubernetes/objects/resource.ts";
+import { INCIDENTS, PODS, type Write } from "../../shared/kubernetes/objects/resource.ts";
 import { formatDuration } from "../../shared/runtime/duration.ts";
 import { counted } from "../output/text.ts";
 import { Hindsight } from "./hindsight.ts";
@@ -17,6 +18,7 @@ export interface TimelineEntry {
   what: EntryType;
   text: string;
   problem: Problem;
+  failedBy?: "unstick" | "owner";
   /** What was announced with a report. */
   plan?: { verb: "failed" | "replaced"; at: number };
 }
@@ -26,7 +28,14 @@ export interface JobTimeline {
   entries: TimelineEntry[];
   /** When the recording shows that a job which the replay failed got going after all. */
   recoveredAt?: number;
+  heldForOutage?: boolean;
 }
+
+/** No event says which rule held an action back, so that is read from the incident. */
+const rulesSchema = z.object({
+  spec: z.object({ job: z.object({ uid: z.string() }) }),
+  status: z.object({ effects: z.array(z.object({ rule: z.string() })) }),
+});
 
 const OUTCOMES = { suspended: "it was suspended", deleted: "it was deleted", ignored: "it opted out" };
 
@@ -47,6 +56,7 @@ export class Timeline {
   }
 
   readonly onWrite = ({ verb, target }: Write, now: number, result: unknown): void => {
+    if (target.resource === INCIDENTS) this.#noteRules(result);
     if (target.resource !== PODS) return;
     if (this.#written.at !== now) this.#written = { at: now, pods: [] };
     this.#written.pods.push({ pod: parsePod(result), deleted: verb === "delete" });
@@ -67,6 +77,12 @@ export class Timeline {
     const freed = written.filter(({ deleted }) => deleted).length;
     jobTimeline.entries.push({ at, problem: event.data, ...describe(event, freed, jobTimeline.entries.at(-1)) });
   };
+
+  #noteRules(incident: unknown): void {
+    const { spec, status } = rulesSchema.safeParse(incident).data ?? {};
+    const jobTimeline = spec && this.#jobTimelines.get(spec.job.uid);
+    if (jobTimeline && status?.effects.some(({ rule }) => rule === "outage")) jobTimeline.heldForOutage = true;
+  }
 }
 
 function describe(
@@ -97,13 +113,13 @@ function describe(
       if (failedBy === "owner") {
         const known = cause === "OwnerFailed" ? [] : why;
         const how = isPod(job) ? "it failed" : "its own controller failed it";
-        return { what: "ended", text: [`${how} with ${reason}`, ...known].join("; ") };
+        return { what: "ended", failedBy, text: [`${how} with ${reason}`, ...known].join("; ") };
       }
       // A bare pod is ended, not deleted.
       const ended = isPod(job) ? 1 : freed;
       const gains =
         ended > 0 ? [`${counted(ended, "pod")}${gpus > 0 ? ` and ${counted(gpus, "GPU")}` : ""} freed`] : [];
-      return { what: "failed", text: [after, ...why, ...evidence, ...gains].join("; ") };
+      return { what: "failed", failedBy, text: [after, ...why, ...evidence, ...gains].join("; ") };
     }
     case "dev.unstick.job.recovered.v1": {
       const { outcome } = event.data;
@@ -124,15 +140,6 @@ export const isAction = ({ what }: TimelineEntry) => what === "failed" || what =
 /** The most severe action taken on a job, or else its last state. */
 export function outcomeOf({ entries }: JobTimeline): EntryType {
   return (entries.find(({ what }) => what === "failed") ?? entries.find(isAction) ?? entries.at(-1))?.what ?? "stuck";
-}
-
-/** For a job that was wrongly failed, or is still stuck when the input ends. */
-export function outlookOf({ entries, recoveredAt }: JobTimeline, clock: (time: number) => string): string | undefined {
-  if (recoveredAt) return `Failed too soon: the recording shows that it got going at ${clock(recoveredAt)}.`;
-  const last = entries.at(-1);
-  if (last?.what !== "stuck") return undefined;
-  const { plan } = last;
-  return plan ? `To be ${plan.verb} at ${clock(plan.at)} or later, unless it recovers.` : "Nothing is done for now.";
 }
 
 /** Volcano's kind is also Job. */

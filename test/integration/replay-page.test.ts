@@ -1,6 +1,7 @@
 import { pathToFileURL } from "node:url";
 import { type Browser, chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { layoutFaults } from "../harness/layout.ts";
 import { suiteFiles } from "../harness/product.ts";
 import { describeTier } from "../harness/tiers.ts";
 import { tool } from "../harness/tools.ts";
@@ -66,6 +67,61 @@ describeTier("browser", "the page of replay --html, in Chromium", () => {
       const { x, width } = await bar.boundingBox();
       expect(Math.abs(x + width - action.x - action.width / 2)).toBeLessThan(1);
     }
+  });
+
+  test.for([
+    ["examples", ["events/examples"]],
+    ["tainted", ["test/replay/cases/nodes/gpu-runtime-black-hole.jsonl.gz", "--quarantine-nodes"]],
+    ["long-names", ["test/replay/cases/jobset-restart-blocked-by-failed-pod.jsonl.gz"]],
+  ])("no label is overprinted or cut, on a phone, a desktop or paper: %s", async ([name, args]) => {
+    const { page } = await openReplay(name, args);
+    expect(await layoutFaults(page)).toEqual([]);
+  });
+
+  test("that check notices labels that overprint, and a name that is cut", async () => {
+    const { page } = await open("secret-missing");
+    await page.addStyleTag({
+      content: ".tick { left: 0 !important } .who { width: 20px; height: 16px; overflow: hidden; white-space: nowrap }",
+    });
+    expect((await layoutFaults(page)).join()).toMatch(/^(?=.*overprints)(?=.*is cut)/);
+  });
+
+  test("a phone shows times and the culprit's node, and printing keeps the bars", async () => {
+    const { page } = await open("one-stuck-among-100-workers");
+    await page.setViewportSize({ width: 390, height: 720 });
+    const topsOf = (ticks) => ticks.map((tick) => tick.firstChild.offsetTop);
+    const tops = await page.locator(".tick:visible").evaluateAll(topsOf);
+    expect(tops.filter((top) => top === 0).length).toBeGreaterThan(1);
+    expect(await page.locator(".who:has(.blamed)").innerText()).toMatch(/^train-worker-57 on \S+$/);
+    const styleOf = (bar) => bar.ownerDocument.defaultView.getComputedStyle(bar).printColorAdjust;
+    expect(await page.locator(".lane .blocked").first().evaluate(styleOf)).toBe("exact");
+  });
+
+  test("a job that was failed too soon is counted, linked and marked", async () => {
+    const policy = write("hasty.json", { causes: { SecretMissing: { action: "fail", grace: "20s" } }, notice: "5s" });
+    const { page } = await openReplay("hasty", ["events/examples/secret-arrives-late.jsonl.gz", "--policy", policy]);
+    expect(await page.locator(".highlights b").textContent()).toBe("unstick failed 1 job too soon.");
+    await page.locator(".highlights a").click();
+    expect(await page.locator("section:target :is(.badge, .mark.too-soon)").count()).toBe(2);
+  });
+
+  test("a bad node's cost heads the page, and its pods are drawn as failed, not as stuck", async () => {
+    const recording = "test/replay/cases/nodes/gpu-runtime-black-hole.jsonl.gz";
+    const { page } = await openReplay("node", [recording, "--quarantine-nodes"]);
+    expect(await page.locator(".highlights b").textContent()).toBe(
+      "Node node-b is blamed for 10 jobs, of which 10 failed.",
+    );
+    const job = page.locator("section").last();
+    expect(await job.textContent()).toContain("A recording cannot obey a taint");
+    const ends = await job.locator(".lane > :last-child").evaluateAll((bars) => bars.map((bar) => bar.className));
+    expect(new Set(ends)).toEqual(new Set(["bar exited"]));
+  });
+
+  test("the header counts the jobs that an outage held", async () => {
+    const policy = write("fail.json", { classes: { missing: { action: "fail" } } });
+    const recording = "test/replay/cases/registry-outage-denies-everyone.jsonl.gz";
+    const { page } = await openReplay("outage", [recording, "--policy", policy]);
+    expect(await page.locator(".highlights b").textContent()).toMatch(/held back from \d+ jobs because of an outage/);
   });
 
   test("a job's text stays text", async () => {

@@ -54,7 +54,7 @@ describe.concurrent("a recording of bare pods, an unknown kind and a declared on
     expect(story("TaskRun team/build")).toContain("Nothing is done for now.");
     expect(stdout).toContain("4 jobs: 2 failed by unstick, 1 still stuck, 1 left alone.");
     const charts = readFileSync(page, "utf8")
-      .split("<section>")
+      .split("<section ")
       .slice(1)
       .map((section) => section.slice(section.indexOf("</h2>"), section.indexOf("<table>")));
     expect(

@@ -7,19 +7,16 @@ import { html, type Markup } from "./markup.ts";
 const STEPS = [10 * SECOND, 30 * SECOND, ...[1, 2, 5, 10, 30].map((n) => n * MINUTE), HOUR, 3 * HOUR, 12 * HOUR, DAY];
 const MAX_TICKS = 8;
 
-/** In percent of the axis. */
-const CHARACTER_WIDTH = 0.9;
-
 /** The stretch of time that one job's chart shows: its problem, and a little on either side. */
 export class Axis {
   readonly from: number;
   readonly until: number;
   readonly #clock: Coverage["clock"];
 
-  constructor({ entries }: JobTimeline, coverage: Coverage) {
+  constructor({ entries, recoveredAt }: JobTimeline, coverage: Coverage) {
     const began = entries.reduce((at, { problem }) => Math.min(at, Date.parse(problem.since)), coverage.until);
     const last = entries.at(-1);
-    const ended = !last || last.what === "stuck" ? coverage.until : last.at;
+    const ended = recoveredAt ?? (!last || last.what === "stuck" ? coverage.until : last.at);
     // A verdict that came at once rests on what went before.
     const lead = ended - began < MINUTE ? 3 * MINUTE : (ended - began) / 8;
     this.from = Math.max(coverage.from - SECOND, began - lead);
@@ -27,26 +24,26 @@ export class Axis {
     this.#clock = coverage.clock;
   }
 
+  /** The style sheet hides a label that does not fit its bar. */
   bar(look: string, from: number, until: number, label: string, title = label): Markup | undefined {
-    if (until <= this.from || from > this.until) return undefined;
-    const width = this.#percent(until) - this.#percent(from);
-    const style = `${this.#left(from)};width:${width.toFixed(2)}%`;
-    const text = width > label.length * CHARACTER_WIDTH && label;
-    return html`<span class="bar ${look}" style="${style}" title="${title}, from ${this.#clock(from)}">${text}</span>`;
+    if (until <= this.from || from > this.until || until < from) return undefined;
+    const style = `${this.#left(from)};width:${this.#width(from, until)}`;
+    return html`<span class="bar ${look}" style="${style}" title="${title}, from ${this.#clock(from)}"><span>${label}</span></span>`;
   }
 
-  mark(look: string, at: number): Markup {
-    return html`<span class="mark ${look}" style="${this.#left(at)}" title="${look} at ${this.#clock(at)}"></span>`;
+  mark(look: string, at: number, title = look): Markup {
+    return html`<span class="mark ${look}" style="${this.#left(at)}" title="${title} at ${this.#clock(at)}"></span>`;
   }
 
+  /** A narrow page shows every second tick, which then has two steps of room. */
   ticks(): Markup[] {
     const least = (this.until - this.from) / MAX_TICKS;
     const step = STEPS.find((size) => size >= least) ?? Math.ceil(least / DAY) * DAY;
     const ticks = [];
     for (let time = Math.ceil(this.from / step) * step; time < this.until; time += step) {
       const label = step < 3 * HOUR ? stampOf(time).slice(11, 19) : stampOf(time).slice(5, 16).replace("T", " ");
-      const fits = this.#percent(time) + label.length * CHARACTER_WIDTH < 100;
-      if (fits) ticks.push(html`<span style="${this.#left(time)}">${label}</span>`);
+      const room = `--one:${this.#width(time, time + step)};--two:${this.#width(time, time + 2 * step)}`;
+      ticks.push(html`<span class="tick" style="${this.#left(time)};${room}"><span>${label}</span></span>`);
     }
     return ticks;
   }
@@ -57,5 +54,9 @@ export class Axis {
 
   #left(time: number): string {
     return `left:${this.#percent(time).toFixed(2)}%`;
+  }
+
+  #width(from: number, until: number): string {
+    return `${(this.#percent(until) - this.#percent(from)).toFixed(2)}%`;
   }
 }

@@ -9,33 +9,49 @@ import { html, type Markup } from "./markup.ts";
 /** Beyond this many, lanes are drawn thin and unnamed, so that a wide job fits one screen. */
 const MAX_NAMED = 12;
 const MAX_THIN = 500;
+const MAX_NODES = 3;
 
 const IDLE = "No work and no output";
 
 /** unstick's own lane, then the blamed pods, the unhealthy pods, and the rest. */
 export function chart(jobTimeline: JobTimeline, lanes: Lane[], coverage: Coverage): Markup {
-  const { entries } = jobTimeline;
+  const { entries, recoveredAt } = jobTimeline;
   const axis = new Axis(jobTimeline, coverage);
   const blamed = new Set(entries.flatMap(({ problem }) => problem.pods.map(({ name }) => name)));
   const byName = new Intl.Collator("en", { numeric: true });
   const hangs = hangsIn(entries, axis);
+  // No kubelet ends a pod in a replay, so the lanes of a job that unstick failed are cut off there.
+  const end = entries.at(-1)?.what === "failed" ? entries.at(-1)?.at : undefined;
   const pods = lanes
     .map((lane) => {
-      const unhealthy = lane.states.some(({ is }) => is === "blocked" || is === "crashed");
-      return { ...lane, bars: barsOf(lane, hangs, axis), rank: blamed.has(lane.name) ? 0 : unhealthy ? 1 : 2 };
+      const unhealthy = lane.states.some(({ is }) => is === "blocked" || is === "crashed" || is === "exited");
+      return {
+        ...lane,
+        bars: barsOf(lane, hangs, end ?? axis.until, axis),
+        rank: blamed.has(lane.name) ? 0 : unhealthy ? 1 : 2,
+      };
     })
     .filter(({ bars }) => bars.length > 0)
     .sort((a, b) => a.rank - b.rank || byName.compare(a.name, b.name));
   const named = pods.length <= MAX_NAMED ? pods : pods.filter(({ rank }) => rank < 2).slice(0, MAX_NAMED);
 
-  const ours = [graces(entries, axis), entries.map(({ what, at }) => axis.mark(what, at))];
-  const rows = named.map(({ name, node = "no node", bars, rank }) => {
-    const label = html`<span class="name${rank === 0 && " blamed"}" title="${name} on ${node}">${name}</span>`;
-    return html`<div class="row">${label}<div class="track lane">${bars}</div></div>\n`;
+  const ours = [
+    graces(entries, axis),
+    entries.map(({ what, at }) => axis.mark(what, at)),
+    recoveredAt !== undefined && axis.mark("too-soon", recoveredAt, "got going in the recording"),
+  ];
+  const rows = named.map(({ name, nodes, bars, rank }) => {
+    const label = html`<span class="name${rank === 0 && " blamed"}">${name}</span> ${placeOf(nodes)}`;
+    return html`<div class="row"><div class="who">${label}</div><div class="track lane">${bars}</div></div>\n`;
   });
   return html`<div class="row scale"><span></span><div class="track">${axis.ticks()}</div></div>
-<div class="row ours"><span class="name">unstick</span><div class="track">${ours}</div></div>
-${rows}${thinLanes(pods.slice(named.length).map(({ bars }) => bars))}`;
+<div class="row ours"><div class="who"><span class="name">unstick</span></div><div class="track">${ours}</div></div>
+${rows}${thinLanes(pods.slice(named.length))}`;
+}
+
+function placeOf(nodes: Set<string>): Markup | false {
+  const names = nodes.size > MAX_NODES ? counted(nodes.size, "node") : [...nodes].join(", ");
+  return nodes.size > 0 && html`<span class="node">on ${names}</span>`;
 }
 
 type Span = { from: number; until: number };
@@ -51,24 +67,27 @@ function hangsIn(entries: TimelineEntry[], axis: Axis): Span[] {
   });
 }
 
-function barsOf({ name, states }: Lane, hangs: Span[], axis: Axis): Markup[] {
+function barsOf({ name, states }: Lane, hangs: Span[], end: number, axis: Axis): Markup[] {
   return states.flatMap(({ is, label, from }, index) => {
     if (is === "gone") return [];
-    const until = states[index + 1]?.from ?? axis.until;
-    const idle = (is === "running" ? hangs : [])
-      .filter((hang) => hang.from < until && hang.until > from)
-      .map((hang) =>
+    const until = Math.min(end, states[index + 1]?.from ?? end);
+    const idle = (is === "running" ? hangs : []).filter((hang) => hang.from < until && hang.until > from);
+    const starts = [from, ...idle.map((hang) => hang.until)];
+    return [
+      ...starts.map((start, part) => axis.bar(is, start, idle[part]?.from ?? until, label, `${name}: ${label}`)),
+      ...idle.map((hang) =>
         axis.bar("idle", Math.max(from, hang.from), Math.min(until, hang.until), IDLE, `${name}: ${IDLE}`),
-      );
-    return [axis.bar(is, from, until, label, `${name}: ${label}`), ...idle].filter((bar) => bar !== undefined);
+      ),
+    ].filter((bar) => bar !== undefined);
   });
 }
 
-function thinLanes(lanes: Markup[][]): Markup | undefined {
+function thinLanes(lanes: { nodes: Set<string>; bars: Markup[] }[]): Markup | undefined {
   if (lanes.length === 0) return undefined;
   const label = counted(lanes.length, "other pod") + (lanes.length > MAX_THIN ? `, ${MAX_THIN} shown` : "");
-  const tracks = lanes.slice(0, MAX_THIN).map((bars) => html`<div class="track lane">${bars}</div>\n`);
-  return html`<div class="row"><span class="name">${label}</span><div class="thin">${tracks}</div></div>`;
+  const place = placeOf(new Set(lanes.flatMap(({ nodes }) => [...nodes])));
+  const tracks = lanes.slice(0, MAX_THIN).map(({ bars }) => html`<div class="track lane">${bars}</div>\n`);
+  return html`<div class="row"><div class="who"><span class="name">${label}</span> ${place}</div><div class="thin">${tracks}</div></div>`;
 }
 
 /** From the first sign of each problem until the next thing happens. */
@@ -77,11 +96,11 @@ function graces(entries: TimelineEntry[], axis: Axis): (Markup | undefined)[] {
     const { what, problem, plan, at } = entry;
     const [before, next] = [entries[index - 1], entries[index + 1]];
     const since = Date.parse(problem.since);
+    const from = before?.what === "stuck" ? at : Math.max(since, before?.at ?? 0);
     if (what === "stuck") {
       const grace = plan ? `${formatDuration(plan.at - since)} of grace` : "no action planned";
-      return axis.bar("grace", since, next?.at ?? axis.until, `${problem.cause}: ${grace}`);
+      return axis.bar("grace", from, next?.at ?? axis.until, `${problem.cause}: ${grace}`);
     }
-    const unannounced = isAction(entry) && before?.what !== "stuck";
-    return unannounced ? axis.bar("grace", Math.max(since, before?.at ?? 0), at, problem.cause) : undefined;
+    return isAction(entry) && before?.what !== "stuck" ? axis.bar("grace", from, at, problem.cause) : undefined;
   });
 }

@@ -4,21 +4,21 @@ import { inferredJobOf, ownerOfPod } from "../../../shared/kinds/inferred.ts";
 import { kindOf } from "../../../shared/kinds/registry.ts";
 import { parseKubeEvent } from "../../../shared/kubernetes/objects/kube-event.ts";
 import { parseMeta } from "../../../shared/kubernetes/objects/meta.ts";
-import { type Pod, parsePod } from "../../../shared/kubernetes/objects/pod.ts";
-import { isRunning, latestRun, podHasStarted } from "../../../shared/kubernetes/objects/pod-facts.ts";
+import { type Pod, parsePod, type Run } from "../../../shared/kubernetes/objects/pod.ts";
+import { failedContainer, isRunning, latestRun, podHasStarted } from "../../../shared/kubernetes/objects/pod-facts.ts";
 import { EVENTS, PODS, type Resource } from "../../../shared/kubernetes/objects/resource.ts";
 import type { Pattern, Policy } from "../../../shared/policy/schema.ts";
 import type { Stored } from "../../../simulator/table.ts";
 
 export interface State {
-  is: "waiting" | "blocked" | "crashed" | "running" | "done" | "gone";
+  is: "waiting" | "blocked" | "crashed" | "running" | "done" | "exited" | "gone";
   label: string;
 }
 
 /** A pod's states, and those of its successors of the same name. Each lasts until the next. */
 export interface Lane {
   name: string;
-  node: string | undefined;
+  nodes: Set<string>;
   states: (State & { from: number })[];
 }
 
@@ -70,9 +70,9 @@ export class Lanes {
     // A Spark driver owns its executors.
     const owner = (this.#present.get(uid) ?? this.#present.get(ref?.uid ?? ""))?.owner ?? (job && this.#owner(job.uid));
     if (!owner) return;
-    const lane = owner.lanes.get(name) ?? { name, node: undefined, states: [] };
+    const lane = owner.lanes.get(name) ?? { name, nodes: new Set<string>(), states: [] };
     owner.lanes.set(name, lane);
-    lane.node = pod.node ?? lane.node;
+    if (pod.node) lane.nodes.add(pod.node);
     enter(lane, deleted ? { is: "gone", label: "" } : stateOf(pod, lane.states.at(-1), this.#patterns), now);
     if (deleted) this.#present.delete(uid);
     else this.#present.set(uid, { lane, owner });
@@ -94,6 +94,7 @@ function enter({ states }: Lane, state: State, now: number): void {
 function stateOf(pod: Pod, before: State | undefined, patterns: Pattern[]): State {
   const blocked = before?.is === "blocked" ? before : undefined;
   if (pod.phase === "Succeeded") return { is: "done", label: "Succeeded" };
+  if (pod.phase === "Failed") return { is: "exited", label: describeFailure(pod) };
   if (pod.meta.deletedAt !== undefined) return { is: "waiting", label: "Terminating" };
   if (pod.nodeLostAt !== undefined) return { is: "blocked", label: "NodeLost" };
   for (const container of pod.containers) {
@@ -102,11 +103,17 @@ function stateOf(pod: Pod, before: State | undefined, patterns: Pattern[]): Stat
     if (signal && cause) return (isBareBackOff(signal) && blocked) || { is: "blocked", label: cause };
     const run = isRunning(container) ? undefined : latestRun(container);
     if (!run?.exitCode) continue;
-    const exit = run.reason === "OOMKilled" ? run.reason : `Exit ${run.exitCode}`;
+    const exit = exitOf(run);
     return { is: "crashed", label: container.restarts > 0 ? `${exit}, restart ${container.restarts}` : exit };
   }
-  if (pod.phase === "Failed") return { is: "crashed", label: pod.reason || "Failed" };
   if (podHasStarted(pod)) return { is: "running", label: "Running" };
   if (!pod.node) return { is: "waiting", label: pod.gated ? "Gated" : "Unscheduled" };
   return pod.containers.some(isRunning) ? { is: "waiting", label: "Initializing" } : (blocked ?? STARTING);
+}
+
+const exitOf = ({ reason, exitCode }: Run) => (reason && reason !== "Error" ? reason : `Exit ${exitCode}`);
+
+function describeFailure(pod: Pod): string {
+  const run = failedContainer(pod)?.run;
+  return ["Failed", pod.reason || (run && exitOf(run))].filter(Boolean).join(": ");
 }
