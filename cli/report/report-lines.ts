@@ -2,9 +2,11 @@ import { formatDuration } from "../../shared/runtime/duration.ts";
 import { inScope } from "../connect.ts";
 import { jobName } from "../job-names.ts";
 import type { Paint } from "../output/colour.ts";
+import { fieldLines, indented, type Labelled } from "../output/fields.ts";
 import { INVOCATION } from "../output/invocation.ts";
 import { tableLines } from "../output/table.ts";
 import { counted } from "../output/text.ts";
+import { describeOrdinaryFailures, methodOf, percent } from "./figures.ts";
 import { adviceOf, policyLines, type Suggestion } from "./graces.ts";
 import { NO_LABEL, type Summary } from "./summary.ts";
 import type { Group, Totals } from "./totals.ts";
@@ -23,15 +25,15 @@ const COLUMNS: [string, keyof Totals][] = [
 const MAX_SHOWN = 10;
 
 export function reportLines(report: Summary, paint: Paint): string[] {
-  const { totals, namespace, byNode, ordinaryFailures } = report;
+  const { totals, namespace, byNode } = report;
   const span = `${inScope(namespace)} in the last ${formatDuration(report.to - report.from)}`;
-  const ordinary =
-    ordinaryFailures > 0 ? [`Not counted: ${counted(ordinaryFailures, "job")} that failed without being stuck.`] : [];
+  const ordinary = [describeOrdinaryFailures(report) ?? []].flat();
   if (totals.incidents === 0)
     return [
       `No incidents ${span}.${namespace ? " Pass -A for every namespace." : ""}`,
       `Only jobs that got stuck while unstick ran are counted. For what is stuck now: ${INVOCATION} scan -A`,
       ...ordinary,
+      ...errorLines(report, paint),
     ];
 
   const rows = (title: string, groups: Group[]) => [
@@ -49,16 +51,50 @@ export function reportLines(report: Summary, paint: Paint): string[] {
   ];
   return [
     paint("bold", `${counted(totals.incidents, "incident")} ${span}.`),
-    `Their jobs held ${totals.gpuHours.toFixed(2)} GPU-hours while stuck. unstick failed ${counted(totals.failedByUnstick, "job")} and replaced ${counted(totals.podsReplaced, "pod")}.`,
+    "",
+    ...fieldLines(headlines(report), paint),
     ...ordinary,
     "",
     ...tableLines(rows("CAUSE", report.byCause), paint),
     ...(namespace ? [] : ["", ...tableLines(rows("NAMESPACE", report.byNamespace), paint)]),
     ...[...report.byLabel].flatMap(([key, groups]) => costliest(key.toUpperCase(), groups, "value")),
     ...costliest("NODE", byNode, "node"),
+    ...errorLines(report, paint),
+    "",
+    paint("dim", "How the figures are counted:"),
+    ...methodOf(report).flatMap(([figure, method]) =>
+      indented(`${figure}: ${method}`).map((line) => paint("dim", line)),
+    ),
     ...observedLines(report, paint),
     ...graceLines(report.suggestions, paint),
   ];
+}
+
+function headlines({ totals, cluster, gpuHoursGivenBack }: Summary): Labelled[] {
+  const { gpuHours, stuckGpuHours, failedRunGpuHours, failedByUnstick, podsReplaced, saved } = totals;
+  const parts = `${stuckGpuHours.toFixed(2)} while stuck, ${failedRunGpuHours.toFixed(2)} in runs that failed`;
+  return [
+    ["Lost", `${gpuHours.toFixed(2)} GPU-hours (${parts})`],
+    ["Share", cluster && `${percent(cluster.shareLost)} of the cluster's ${cluster.gpuHours.toFixed(2)} GPU-hours`],
+    ["Given back", `about ${gpuHoursGivenBack.toFixed(2)} GPU-hours`],
+    ["Saved", counted(saved, "job")],
+    ["Actions", `${counted(failedByUnstick, "job")} failed, ${counted(podsReplaced, "pod")} replaced`],
+  ];
+}
+
+function errorLines({ byError }: Summary, paint: Paint): string[] {
+  if (byError.length === 0) return [];
+  const rows = byError
+    .slice(0, MAX_SHOWN)
+    .map(({ name, incidents, gpuHours, example }) => [
+      `${incidents}`,
+      gpuHours.toFixed(2),
+      example ? `${example.namespace}/${example.name}` : "",
+      name,
+    ]);
+  const more =
+    byError.length > MAX_SHOWN ? [`and ${counted(byError.length - MAX_SHOWN, "more error")}, which -o json lists`] : [];
+  return ["", ...tableLines([["JOBS", "GPU-HOURS", "SUCH AS", "ERROR"], ...rows], paint), ...more];
 }
 
 /** What the decision to enforce rests on. */

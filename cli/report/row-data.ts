@@ -1,7 +1,7 @@
 import { incidentName } from "../../shared/incident/incident.ts";
 import { isoOf } from "../../shared/runtime/instant.ts";
 import { csvLine, type Field } from "../output/csv.ts";
-import { labelOf, type ReportRow } from "./rows.ts";
+import { labelOf, lostGpuSeconds, type ReportRow } from "./rows.ts";
 import { gpuHoursOf } from "./totals.ts";
 
 /** Scripts and spreadsheets rely on these names, and on their order. A new one goes last. */
@@ -12,7 +12,7 @@ const FIELDS: Record<string, (one: ReportRow) => Field> = {
   mode: ({ mode }) => mode,
   firstSeenAt: ({ firstSeenAt }) => isoOf(firstSeenAt),
   closedAt: ({ closedAt }) => closedAt && isoOf(closedAt),
-  gpuHours: ({ gpuSeconds }) => gpuHoursOf(gpuSeconds),
+  gpuHours: (one) => gpuHoursOf(lostGpuSeconds(one)),
   podsReplaced: ({ podsReplaced }) => podsReplaced,
   wouldHave: ({ wouldHave }) => wouldHave?.action,
   wouldHaveAt: ({ wouldHave }) => wouldHave && isoOf(wouldHave.at),
@@ -20,6 +20,9 @@ const FIELDS: Record<string, (one: ReportRow) => Field> = {
   recoveredAt: ({ recoveredAt }) => recoveredAt && isoOf(recoveredAt),
   message: ({ message }) => message,
   node: ({ node }) => node,
+  failedRunGpuHours: ({ failedRunGpuSeconds }) => gpuHoursOf(failedRunGpuSeconds),
+  saved: ({ saved }) => saved,
+  error: ({ error }) => error,
 };
 
 const JOB_FIELDS = ["namespace", "apiVersion", "kind", "name"] as const;

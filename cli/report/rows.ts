@@ -1,8 +1,9 @@
 import type { JobRef } from "../../events/envelope.ts";
 import type { Incident } from "../../shared/incident/incident.ts";
+import type { NodeIncident } from "../../shared/incident/node-incident.ts";
 import type { Status } from "../../shared/incident/schema.ts";
 import { SECOND } from "../../shared/runtime/duration.ts";
-import { type StuckPeriod, stuckPeriodsOf } from "./stuck-periods.ts";
+import { type Loss, runLossOf, stuckLossesOf } from "./losses.ts";
 
 /** The little that a report keeps of an incident. */
 export interface ReportRow {
@@ -13,18 +14,26 @@ export interface ReportRow {
   firstSeenAt: number;
   /** Absent while it is stuck. */
   closedAt: number | undefined;
-  gpuSeconds: number;
+  stuckGpuSeconds: number;
+  /** The run that the job's own controller failed, less the time that is counted as stuck. */
+  failedRunGpuSeconds: number;
+  losses: Loss[];
   podsReplaced: number;
+  /** It ran again after unstick acted on it. */
+  saved: boolean;
+  /** The GPUs that stopped being stuck because unstick failed or saved the job, and when. */
+  unstuck: { gpus: number; at: number } | undefined;
   wouldHave: Status["wouldHave"];
   /** Enforce mode would have failed it, and it then ran or succeeded. */
   wouldHaveHarmed: boolean;
   recoveredAt: number | undefined;
   message: string;
-  /** The node that was blamed, or else that of the culprit. */
+  /** The first real error of its crashed pods. */
+  error: string | undefined;
+  /** The node that was blamed. */
   node: string | undefined;
   /** Those that the policy publishes. */
   labels: Record<string, string>;
-  stuckPeriods: StuckPeriod[];
   /** Each cause for which a harmed job would have been failed. */
   harms: Harm[];
 }
@@ -40,17 +49,40 @@ export interface Harm {
 /** Empty without it. A label may be called `constructor`. */
 export const labelOf = ({ labels }: ReportRow, key: string) => (Object.hasOwn(labels, key) && labels[key]) || "";
 
+export type Blames = Map<string, { node: string; cause: string }>;
+
+/** By job UID. The first jobs that a bad node kills fail before the node is suspect, so only its incident names them. */
+export const blamesIn = (incidents: NodeIncident[]): Blames =>
+  new Map(
+    incidents.flatMap(({ node, status }) => status.jobs.map(({ job, cause }) => [job.uid, { node: node.name, cause }])),
+  );
+
+/** The cause of a job that failed by itself, with no symptom before and no node to blame. */
+export const ORDINARY = "OwnerFailed";
+
 /** Undefined for a problem that was never reported: it is still too new, or it passed by itself. */
-export function rowOfIncident({ job, status }: Incident): ReportRow | undefined {
+export function rowOfIncident({ job, status }: Incident, blames?: Blames): ReportRow | undefined {
   const { state, history, wouldHave, finding, outcome } = status;
-  // A job that was stuck may now be Suspect with a new finding. The history still has the reported cause.
-  const last = history.findLast(({ what }) => what !== "seen");
   if (state === "Counting" || (state === "Suspect" && status.episode === 0)) return undefined;
-  const cause = (state === "Stuck" ? finding?.cause : last?.cause) ?? finding?.cause;
+  // A job that was stuck may now be Suspect with a new finding. The history still has the reported cause.
+  const reported = history.filter(({ what }) => what !== "seen");
+  const last = reported.at(-1);
+  const blame = blames?.get(job.uid);
+  const latest = (state === "Stuck" ? finding?.cause : last?.cause) ?? finding?.cause;
+  const earlier = reported.findLast(({ cause }) => cause !== ORDINARY)?.cause;
+  const cause = latest === ORDINARY ? (blame?.cause ?? earlier ?? latest) : latest;
   if (!cause) return undefined;
-  const recoveredAt = history.find(({ what, at }) => what === "recovered" && at >= (wouldHave?.at ?? 0))?.at;
+
+  const recoveryAfter = (time: number) => history.find(({ what, at }) => what === "recovered" && at >= time)?.at;
+  const recoveredAt = recoveryAfter(wouldHave?.at ?? 0);
   const hasRecovered = outcome === "running" || outcome === "succeeded";
   const wouldHaveHarmed = wouldHave?.action === "fail" && (hasRecovered || recoveredAt !== undefined);
+  const replacements = history.filter(({ what }) => what === "replaced");
+  const savedAt = recoveryAfter(replacements.at(-1)?.at ?? Number.POSITIVE_INFINITY);
+  const unstuckAt = status.failedBy === "unstick" ? status.closedAt : savedAt;
+  // A job that failed by itself after an earlier problem did not lose its run to that problem.
+  const runLoss = latest === cause || blame ? runLossOf(status) : undefined;
+  const own = finding?.cause === cause || blame ? finding : undefined;
   return {
     job,
     cause,
@@ -58,18 +90,24 @@ export function rowOfIncident({ job, status }: Incident): ReportRow | undefined 
     mode: status.mode,
     firstSeenAt: status.firstSeenAt,
     closedAt: state === "Stuck" ? undefined : (status.closedAt ?? last?.at),
-    gpuSeconds: status.gpuSeconds,
-    podsReplaced: history.filter(({ what }) => what === "replaced").length,
+    stuckGpuSeconds: status.gpuSeconds,
+    failedRunGpuSeconds: runLoss?.gpuSeconds ?? 0,
+    losses: [...stuckLossesOf(status), ...(runLoss ? [runLoss] : [])],
+    podsReplaced: replacements.length,
+    saved: savedAt !== undefined && status.failedBy !== "unstick",
+    unstuck: unstuckAt === undefined ? undefined : { gpus: finding?.gpus ?? 0, at: unstuckAt },
     wouldHave,
     wouldHaveHarmed,
     recoveredAt: recoveredAt ?? (hasRecovered ? status.closedAt : undefined),
-    message: finding?.cause === cause ? finding.message : "",
-    node: finding?.cause === cause ? (finding.suspectNode ?? finding.pods[0]?.node) : undefined,
+    message: own?.message ?? "",
+    error: status.crash?.error,
+    node: own?.suspectNode ?? blame?.node,
     labels: status.labels,
-    stuckPeriods: stuckPeriodsOf(status),
     harms: wouldHaveHarmed ? harmsOf(status) : [],
   };
 }
+
+export const lostGpuSeconds = (row: ReportRow) => row.stuckGpuSeconds + row.failedRunGpuSeconds;
 
 const harmsOf = ({ overstays = [] }: Status): Harm[] =>
   overstays.flatMap(({ cause, setting, survivedSeconds }) =>

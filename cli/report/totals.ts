@@ -1,5 +1,5 @@
 import { groupBy } from "../../shared/runtime/group-by.ts";
-import type { ReportRow } from "./rows.ts";
+import { lostGpuSeconds, type ReportRow } from "./rows.ts";
 
 export type Totals = ReturnType<typeof totalsOf>;
 export type Group = { name: string } & Totals;
@@ -8,6 +8,7 @@ export const gpuHoursOf = (seconds: number) => Math.round(seconds / 36) / 100;
 
 export function totalsOf(incidentRows: ReportRow[]) {
   const count = (test: (one: ReportRow) => boolean) => incidentRows.filter(test).length;
+  const sum = (of: (one: ReportRow) => number) => incidentRows.reduce((total, one) => total + of(one), 0);
   const ending = (name: ReportRow["ending"]) => count((one) => one.ending === name);
   return {
     incidents: incidentRows.length,
@@ -16,10 +17,13 @@ export function totalsOf(incidentRows: ReportRow[]) {
     failedByOwner: ending("failedByOwner"),
     recovered: ending("recovered"),
     ended: ending("ended"),
-    podsReplaced: incidentRows.reduce((sum, { podsReplaced }) => sum + podsReplaced, 0),
+    podsReplaced: sum(({ podsReplaced }) => podsReplaced),
+    saved: count(({ saved }) => saved),
     wouldHaveFailed: count(({ wouldHave }) => wouldHave?.action === "fail"),
     wouldHaveHarmed: count(({ wouldHaveHarmed }) => wouldHaveHarmed),
-    gpuHours: gpuHoursOf(incidentRows.reduce((sum, { gpuSeconds }) => sum + gpuSeconds, 0)),
+    gpuHours: gpuHoursOf(sum(lostGpuSeconds)),
+    stuckGpuHours: gpuHoursOf(sum(({ stuckGpuSeconds }) => stuckGpuSeconds)),
+    failedRunGpuHours: gpuHoursOf(sum(({ failedRunGpuSeconds }) => failedRunGpuSeconds)),
   };
 }
 

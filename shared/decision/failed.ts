@@ -1,5 +1,6 @@
 import { createEvent } from "../../events/envelope.ts";
 import type { Finding } from "../classifier/finding.ts";
+import { failedRunOf } from "../incident/failed-run.ts";
 import type { Status } from "../incident/schema.ts";
 import { transition } from "../incident/transition.ts";
 import { readSignature } from "../kinds/signature.ts";
@@ -42,7 +43,13 @@ function noteFailure(before: Status, ending: Ending, isOurs: boolean, inputs: Jo
   if ("needs" in finding) return finding;
   const status = countRepeats(before, finding, inputs);
   if ("needs" in status) return status;
-  return recordFailure(isOurs ? status : withOutput(status, finding, inputs), finding, ending, inputs);
+  const failedRun = isOurs ? undefined : failedRunOf(inputs.snapshot.pods, ending.at ?? inputs.now);
+  return recordFailure(
+    { ...(isOurs ? status : withOutput(status, finding, inputs)), failedRun },
+    finding,
+    ending,
+    inputs,
+  );
 }
 
 /** An operator that was already at work may make one more pod after the job has failed. */

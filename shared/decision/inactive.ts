@@ -47,9 +47,10 @@ const ORDINARY_RETENTION = 2 * DAY;
 
 /** Keeps a closed incident until its retention ends, or for as long as it has retries to count. */
 export function retainOrDelete(status: Status, jobGoesOn: boolean, { installation, now }: Inputs): Decision {
-  const neverStuck =
-    status.failedBy === "owner" && status.history.every(({ what }) => what === "seen" || what === "ownerFailed");
-  const retention = neverStuck ? ORDINARY_RETENTION : installation.policy.retention;
+  const isOrdinary =
+    status.failedBy === "owner" &&
+    status.history.every(({ what, cause }) => what === "seen" || cause === "OwnerFailed");
+  const retention = isOrdinary ? ORDINARY_RETENTION : installation.policy.retention;
   const expiresAt = status.state === "Counting" ? now : (status.closedAt ?? now) + retention;
   if (expiresAt > now) return { status, nextCheckAt: expiresAt };
   const counts = (jobGoesOn && hasSomethingToCount(status.memory)) || status.claim !== undefined;

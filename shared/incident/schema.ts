@@ -7,6 +7,7 @@ import { blockerHistorySchema } from "../classifier/plan/conditions.ts";
 import { crashSchema } from "../crashes/crash.ts";
 import { requeueSchema, requeueTotalsSchema } from "../requeue/record.ts";
 import { instant } from "../runtime/instant.ts";
+import { failedRunSchema } from "./failed-run.ts";
 import { overstaySchema } from "./overstays.ts";
 import { undeliveredSchema } from "./undelivered.ts";
 
@@ -76,6 +77,7 @@ export const statusSchema = z.object({
   nextCheckAt: instant.describe("When the exporter asks for the next check."),
   closedAt: instant.optional().describe("When the problem ended. Retention runs from here."),
   gpuSeconds: z.number().describe("GPU time that the job held while unhealthy."),
+  failedRun: failedRunSchema.optional().describe("The GPU time of the run that the job's own controller failed."),
   history: z.array(entrySchema).describe("The first and the latest things that happened."),
   crash: crashSchema.optional().describe("The first real error of the job's crashed pods, and its traceback."),
   output: z

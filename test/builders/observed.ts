@@ -1,6 +1,7 @@
 import { rowOfIncident } from "../../cli/report/rows.ts";
 import { summarize } from "../../cli/report/summary.ts";
 import { parseIncident } from "../../shared/incident/incident.ts";
+import { HOUR } from "../../shared/runtime/duration.ts";
 import { batchJob } from "./controllers.ts";
 import { NO_DRIVER } from "./fleet.ts";
 import { Stream } from "./stream.ts";
@@ -52,5 +53,9 @@ export function stuckJobs(count: number, apart: number) {
 export async function observe(stream: Stream, until: number, policy = {}, edit = (json: string) => json) {
   const { incidents } = await stream.play({ until, enforce: false, policy: { publishLabels: ["team"], ...policy } });
   const rows = incidents.flatMap((one) => rowOfIncident(parseIncident(JSON.parse(edit(JSON.stringify(one))))) ?? []);
-  return summarize(rows, { from: stream.start, to: stream.start + until * 1000, namespace: undefined });
+  return summarize(
+    rows,
+    { from: stream.start, to: stream.start + until * 1000, namespace: undefined },
+    { assumeStuck: HOUR },
+  );
 }

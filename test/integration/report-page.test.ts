@@ -2,10 +2,14 @@ import { pathToFileURL } from "node:url";
 import { type Browser, chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
+import { hours } from "../../cli/report/html/breakdown.ts";
 import { page as reportPage } from "../../cli/report/html/page.ts";
 import { summarize } from "../../cli/report/summary.ts";
+import { totalsBy } from "../../cli/report/totals.ts";
 import { policySchema } from "../../shared/policy/schema.ts";
+import { DAY } from "../../shared/runtime/duration.ts";
 import { observe, stuckJobs } from "../builders/observed.ts";
+import { layoutFaults } from "../harness/layout.ts";
 import { suiteFiles } from "../harness/product.ts";
 import { describeTier } from "../harness/tiers.ts";
 import { tool } from "../harness/tools.ts";
@@ -51,22 +55,48 @@ describeTier("browser", "the page of report --html, in Chromium", () => {
     expect(causes).toEqual(Object.fromEntries(lengthened));
   });
 
+  test.for([3, 14])("no label is overprinted or cut in a report of %i days", async (days) => {
+    const summary = await observed();
+    expect(await layoutFaults(await open({ ...summary, from: summary.to - days * DAY }))).toEqual([]);
+  });
+
+  test("a phone's first screen crosses the costliest team with its causes, and links to the harmed jobs", async () => {
+    const summary = await observed();
+    const page = await open(summary, 390);
+    const [team] = summary.byLabel.get("team");
+    const causes = totalsBy(
+      summary.incidentRows.filter(({ labels }) => labels.team === team.name),
+      ({ cause }) => cause,
+    );
+    const first = page.locator(".cross li").first();
+    expect(await first.innerText()).toMatch(
+      new RegExp(`^${team.name} .*\\s${causes[0].name} ${hours(causes[0].gpuHours)} `, "s"),
+    );
+    const { y, height } = await first.boundingBox();
+    expect(y + height).toBeLessThan(720);
+    await page.locator(".tiles .bad a").click();
+    expect(await page.locator(":target .harmed li").count()).toBe(summary.totals.wouldHaveHarmed);
+  });
+
   test("users' text stays text, and fits a phone", async () => {
     const markup = `'"></style></title></pre><img src=x onerror=alert(1)><script>alert(1)</script>${"w".repeat(63)}`;
     const quoted = JSON.stringify(markup).slice(1, -1);
+    const crash = `"crash":{"kind":"program","error":"${quoted}","pod":"p","podUid":"u","container":"c","source":"log"},`;
     const summary = await observed((json) =>
-      json.replace(/"(?=train-|ml-|gpu-|team"|vision"|InvalidImage")|(?<=\\"hub)/g, (quote) => quote + quoted),
+      json
+        .replace('"history":', (key) => crash + key)
+        .replace(/"(?=train-|ml-|gpu-|team"|vision"|InvalidImage")|(?<=\\"hub)/g, (quote) => quote + quoted),
     );
     const page = await open({ ...summary, namespace: markup }, 360);
     expect(await page.locator("img, script, [onerror]").count()).toBe(0);
     expect(await page.title()).toContain(markup);
-    for (const selector of ["h1", "h3", ".harmed b", ".harmed .label", ".breakdown tbody"])
+    for (const selector of ["h1", "h3", ".harmed b", ".harmed .label", ".breakdown tbody", ".cross", ".errors code"])
       expect(await page.locator(selector).first().textContent()).toContain(markup);
-    expect(await page.locator("i.c0").last().getAttribute("title")).toContain(markup);
+    expect(await page.locator("i.c1").last().getAttribute("title")).toContain(markup);
   });
 
   test("an empty report says so, and claims nothing", async () => {
-    const page = await open(summarize([], { from: 0, to: 3_600_000, namespace: "team" }), 360);
+    const page = await open(summarize([], { from: 0, to: 3_600_000, namespace: "team" }, {}), 360);
     expect(await page.locator("main").innerText()).toBe("No job was reported stuck in this time.");
   });
 });

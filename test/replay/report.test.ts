@@ -156,7 +156,7 @@ describe("a published label", () => {
 
   it("is not found on a prototype", async () => {
     const summary = await labelled();
-    const { byLabel } = summarize(summary.incidentRows, summary, ["constructor"]);
+    const { byLabel } = summarize(summary.incidentRows, summary, { labels: ["constructor"] });
     expect(byLabel.get("constructor")).toMatchObject([{ name: "", incidents: 4 }]);
   });
 });
@@ -178,4 +178,19 @@ it("charts GPU time in the hours in which it was held, and not between two spell
     new Periods({ ...summary, from }).gpuHours(summary.incidentRows).slice(0, 5).map(Math.round);
   expect(hoursFrom(summary.from)).toEqual([8, 4, 0, 4, 0]);
   expect(hoursFrom(summary.from + HOUR + 15 * MINUTE)).toEqual([2, 0, 4, 0, 0]);
+});
+
+it("lists the error that jobs crashed with, as text", async () => {
+  const crash = {
+    kind: "program",
+    error: "=KeyError: \u001b[2J'lr'",
+    pod: "p",
+    podUid: "u",
+    container: "c",
+    source: "log",
+  };
+  const withCrash = (json) => json.replace('"history":', `"crash":${JSON.stringify(crash)},"history":`);
+  const summary = await observe(lateSecret(3600).stream, 7200, {}, withCrash);
+  expect(textOf(summary)).toMatch(/^1 +8\.0\d +team\/train +=KeyError: \\u001b\[2J'lr'$/m);
+  expect(csvLines(summary.incidentRows)[1]).toMatch(/,'=KeyError: \\u001b\[2J'lr'$/);
 });

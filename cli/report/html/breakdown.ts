@@ -7,12 +7,11 @@ import { type Totals, totalsBy, totalsOf } from "../totals.ts";
 import { minuteOf, type Periods } from "./periods.ts";
 
 /** More colours than this cannot be told apart. */
-const COLOURS = 6;
+export const COLOURS = 6;
 const MAX_TICKS = 5;
 
 export interface Dimension {
   name: string;
-  note?: string;
   keyOf(row: ReportRow): string;
   /** What to call the group with an empty key. */
   none?: string;
@@ -22,7 +21,7 @@ export const hours = (count: number) =>
   count.toLocaleString("en-US", { maximumFractionDigits: count >= 100 ? 0 : count >= 1 ? 1 : 2 });
 
 /** GPU-hours over time, stacked by the costliest groups, beside a table that is also the chart's key. */
-export function breakdown({ name, note, keyOf, none = "" }: Dimension, rows: ReportRow[], periods: Periods): Markup {
+export function breakdown({ name, keyOf, none = "" }: Dimension, rows: ReportRow[], periods: Periods): Markup {
   const rowsOf = groupBy(rows, keyOf);
   const groups = totalsBy(rows, keyOf);
   // The grey of the rest can as well name one last group.
@@ -38,7 +37,7 @@ export function breakdown({ name, note, keyOf, none = "" }: Dimension, rows: Rep
   );
   const more = rest.map((group) => line(group.name || none, group));
   return html`<section class="breakdown">
-<h3>By ${name}</h3>${note && html`<p class="faint">${note}</p>`}
+<h3>By ${name}</h3>
 <div class="pair">${chart(series, periods)}<div>${table(name, keyed)}
 ${rest.length > 0 && html`<details><summary>Show the other ${grouped(rest.length)}</summary>${table(name, more)}</details>`}</div></div>
 </section>

@@ -1,20 +1,17 @@
-import { formatDuration, SECOND } from "../../../shared/runtime/duration.ts";
+import { formatDuration } from "../../../shared/runtime/duration.ts";
 import { jobName } from "../../job-names.ts";
 import { counted, grouped } from "../../output/text.ts";
 import { html, type Markup } from "../../replay/html/markup.ts";
 import { adviceOf, policyLines, type Suggestion } from "../graces.ts";
+import { gpuSecondsBetween } from "../losses.ts";
 import { labelOf, type ReportRow } from "../rows.ts";
 import type { Summary } from "../summary.ts";
 import { gpuHoursOf, totalsOf } from "../totals.ts";
 import { hours } from "./breakdown.ts";
 import { minuteOf } from "./periods.ts";
 
-/** The share of a job's GPU time that came after enforce mode would have failed it. */
-function gpuSecondsAfter({ stuckPeriods, wouldHave, gpuSeconds }: ReportRow): number {
-  const since = (time: number) =>
-    stuckPeriods.reduce((sum, { from, until }) => sum + Math.max(0, until - Math.max(from, time)), 0);
-  return (gpuSeconds * since(wouldHave?.at ?? 0)) / Math.max(SECOND, since(0));
-}
+const gpuSecondsAfter = ({ losses, wouldHave }: ReportRow) =>
+  gpuSecondsBetween(losses, wouldHave?.at ?? 0, Number.POSITIVE_INFINITY);
 
 export function wouldHaveDone({ incidentRows, totals, suggestions }: Summary): Markup {
   if (suggestions.length === 0) return html`<p>Every one of these jobs was under enforce mode already.</p>`;

@@ -1,5 +1,6 @@
 import { DAY, HOUR, MINUTE, SECOND } from "../../../shared/runtime/duration.ts";
 import { isoOf } from "../../../shared/runtime/instant.ts";
+import { gpuSecondsBetween } from "../losses.ts";
 import type { ReportRow } from "../rows.ts";
 import type { Span } from "../summary.ts";
 
@@ -24,25 +25,18 @@ export class Periods {
     this.#span = span;
   }
 
-  /** An incident keeps only its total, which is spread evenly over the time that it was unhealthy. */
   gpuHours(rows: ReportRow[]): number[] {
-    const shares = rows.flatMap(({ stuckPeriods, gpuSeconds }) => {
-      const lasted = stuckPeriods.reduce((sum, { from, until }) => sum + until - from, 0);
-      return lasted > 0 ? stuckPeriods.map((period) => ({ ...period, gpus: (gpuSeconds * SECOND) / lasted })) : [];
-    });
-    return this.starts.map((start) =>
-      shares.reduce((sum, { from, until, gpus }) => {
-        const overlap = Math.min(until, start + this.step) - Math.max(from, start, this.#span.from);
-        return sum + (gpus * Math.max(0, overlap)) / HOUR;
-      }, 0),
-    );
+    const losses = rows.flatMap((row) => row.losses);
+    const secondsIn = (start: number) => gpuSecondsBetween(losses, Math.max(start, this.#span.from), start + this.step);
+    return this.starts.map((start) => (secondsIn(start) * SECOND) / HOUR);
   }
 
-  /** Under a column. */
+  /** Under a column. It breaks into two lines between its date and its time. */
   tick(start: number): string {
     const [day = "", time = ""] = minuteOf(start).split(" ");
     if (this.step >= 28 * DAY) return day.slice(0, 7);
-    const date = new Date(start).toLocaleDateString("en-US", { month: "short", day: "numeric", timeZone: "UTC" });
+    const format = { month: "short", day: "numeric", timeZone: "UTC" } as const;
+    const date = new Date(start).toLocaleDateString("en-US", format).replace(" ", "\u00a0");
     return time === "00:00" ? date : this.step >= 3 * HOUR ? `${date} ${time}` : time;
   }
 }

@@ -11,7 +11,7 @@ export const STYLE = html`<style>
 body { margin: 0 auto; padding: 24px clamp(14px, 3vw, 28px); max-width: 1100px; background: var(--page); color: var(--ink);
   font: 14px/1.45 system-ui, sans-serif; overflow-wrap: anywhere }
 h1 { margin: 0; font-size: 24px }
-h2 { margin: 0 0 6px; font-size: 18px }
+h2 { margin: 0 0 6px; font-size: 18px; break-after: avoid }
 h3 { margin: 0; font-size: 15px }
 p, ul { margin: 4px 0 }
 main > section, footer { margin-top: 24px; padding-top: 16px; border-top: 1px solid var(--rule) }
@@ -23,7 +23,13 @@ td.bad, p.bad, .bad b { color: var(--bad); font-weight: 600 }
 .strong { font-weight: 600 }
 .empty { margin-top: 20px; padding: 40px 16px; border-radius: 8px; background: var(--card); font-size: 16px; text-align: center }
 .tiles { display: grid; grid-template-columns: repeat(auto-fit, minmax(140px, 1fr)); gap: 10px; margin-top: 16px; padding: 0; list-style: none }
-.tiles li { padding: 12px 14px; border-radius: 8px; background: var(--card) }
+a { color: inherit }
+.tiles a { display: block; box-sizing: border-box; height: 100%; padding: 10px 14px; border-radius: 8px; background: var(--card); text-decoration: none }
+.tiles .bad a { text-decoration: underline } .tiles .bad b { display: inline-block; width: 100% }
+.cross { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(420px, 100%), 1fr)); gap: 8px 32px; padding: 0; list-style: none }
+.cross li { break-inside: avoid } .cross p { margin: 2px 0 }
+.stack { display: flex; height: 12px }
+.causes { font-size: 12px } .causes > span { display: inline-block; margin-right: 8px }
 .tiles b { display: block; font-size: 28px; line-height: 1.2 }
 .breakdown { margin-top: 20px; break-inside: avoid }
 .pair { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr)); gap: 12px 32px; margin-top: 6px; align-items: start }
@@ -36,14 +42,15 @@ pre { margin: 0; padding: 12px; overflow-x: auto; border-radius: 8px; background
 .figures th:first-child { width: 100%; padding-left: 0; text-align: left; white-space: normal }
 summary { padding: 4px 0; cursor: pointer }
 .key { display: inline-block; width: 10px; height: 10px; margin-right: 6px; border-radius: 2px }
-.plot { display: flex; gap: 6px; height: 160px; margin: 10px 0 24px }
+.plot { display: flex; gap: 6px; height: 160px; margin: 10px 0 38px }
 .scale { display: flex; flex-direction: column; justify-content: space-between; align-items: end; line-height: 0; white-space: nowrap }
 .columns { display: flex; flex: 1; gap: 2px; border-top: 1px solid var(--rule); border-bottom: 1px solid var(--faint);
   background: linear-gradient(var(--rule), var(--rule)) center / 100% 1px no-repeat }
 .column { position: relative; display: flex; flex: 1; flex-direction: column-reverse }
-.column time { position: absolute; top: 100%; padding: 3px 0 0 3px; border-left: 1px solid var(--rule) }
-.harmed { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(420px, 100%), 1fr)); gap: 10px; padding: 0; list-style: none }
-.harmed li { padding: 8px 14px; border-radius: 8px; background: var(--card); break-inside: avoid }
+.column time { position: absolute; top: 100%; width: min-content; white-space: normal; overflow-wrap: normal;
+  padding: 3px 0 0 3px; border-left: 1px solid var(--rule) }
+.harmed, .errors { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(420px, 100%), 1fr)); gap: 10px; padding: 0; list-style: none }
+:is(.harmed, .errors) li { padding: 8px 14px; border-radius: 8px; background: var(--card); break-inside: avoid }
 .harmed p { margin: 2px 0 }
 .label { padding: 1px 6px; border: 1px solid var(--rule); border-radius: 9px; color: var(--faint) }
 @media (max-width: 520px) { .wide { display: none } .figures { font-size: 12px } .figures :is(td, th) { padding-left: 8px }

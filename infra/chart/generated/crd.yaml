@@ -124,6 +124,10 @@ spec:
                 gpuSeconds:
                   type: number
                   description: GPU time that the job held while unhealthy.
+                failedRun:
+                  type: object
+                  description: The GPU time of the run that the job's own controller failed.
+                  x-kubernetes-preserve-unknown-fields: true
                 history:
                   type: array
                   description: The first and the latest things that happened.
