@@ -33,9 +33,11 @@ export function compareLines(base: Side, other: Side, coverage: Coverage, paint:
   ];
 }
 
-/** What was done and how it ended. When a report came matters only if nothing else happened. */
+/** What was done and how it ended. When a report came matters only if nothing else happened, and a retry never. */
 function verdictOf(jobTimeline: JobTimeline | undefined, { clock }: Coverage): string {
   const entries = jobTimeline?.entries ?? [];
-  const shown = entries.filter(({ what }, index) => what !== "stuck" || index === entries.length - 1);
+  const shown = entries.filter(({ what }, index) =>
+    what === "requeued" ? entries[index - 1]?.what !== "requeued" : what !== "stuck" || index === entries.length - 1,
+  );
   return shown.map(({ what, at }) => `${what} ${clock(at)}`).join(", ") || "left alone";
 }

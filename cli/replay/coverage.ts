@@ -4,10 +4,12 @@ import { formatDuration } from "../../shared/runtime/duration.ts";
 import type { Notification } from "../../simulator/recordings/records.ts";
 import { counted, grouped } from "../output/text.ts";
 import { JobCount } from "./job-count.ts";
-import { type EntryType, type JobTimeline, outcomeOf } from "./timeline.ts";
+import { type JobTimeline, type Outcome, outcomeOf } from "./timeline.ts";
 
-const OUTCOMES: [EntryType, string][] = [
+const OUTCOMES: [Outcome, string][] = [
   ["failed", "failed by unstick"],
+  ["saved", "saved by a requeue"],
+  ["requeued", "still requeued"],
   ["replaced", "had a pod replaced"],
   ["recovered", "recovered"],
   ["stuck", "still stuck"],

@@ -1,6 +1,6 @@
 import { counted } from "../output/text.ts";
 import type { NodeTimeline } from "./node-timeline.ts";
-import type { JobTimeline } from "./timeline.ts";
+import { isOngoing, type JobTimeline, type TimelineEntry } from "./timeline.ts";
 
 /** A fact about the whole replay that the count of outcomes hides. */
 export interface Highlight {
@@ -41,15 +41,29 @@ export function jobNotesOf(job: JobTimeline, nodes: NodeTimeline[], clock: (time
   const tainted = nodes.find((node) =>
     entries.some(({ problem }) => problem.pods[0]?.node === node.name && isTaintedAt(node, Date.parse(problem.since))),
   );
-  const next = last?.plan
-    ? `To be ${last.plan.verb} at ${clock(last.plan.at)} or later, unless it recovers.`
-    : "Nothing is done for now.";
   return [
     recoveredAt && `Failed too soon: the recording shows that it got going at ${clock(recoveredAt)}.`,
-    last?.what === "stuck" && next,
+    last && isOngoing(last) && nextStepOf(last, clock),
     tainted &&
       `Node ${tainted.name} was tainted by then. ${IGNORES_TAINT}, so the pod may have been spared in a cluster.`,
   ].filter((note) => typeof note === "string");
+}
+
+const NEXT_STEPS = {
+  fail: "To be failed",
+  replace: "To be replaced",
+  requeue: "To be requeued",
+  free: "Its pods are to be deleted",
+};
+
+function nextStepOf({ plan, requeue }: TimelineEntry, clock: (time: number) => string): string {
+  if (requeue) {
+    const end = requeue.failAt ? `, and failed at ${clock(requeue.failAt)} unless a retry runs` : "";
+    return `To be retried at ${clock(requeue.retryAt)}${end}.`;
+  }
+  return plan
+    ? `${NEXT_STEPS[plan.action]} at ${clock(plan.at)} or later, unless it recovers.`
+    : "Nothing is done for now.";
 }
 
 const isTaintedAt = ({ entries }: NodeTimeline, time: number) =>

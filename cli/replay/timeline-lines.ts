@@ -4,11 +4,12 @@ import { safeText } from "../output/text.ts";
 import type { Coverage } from "./coverage.ts";
 import type { NodeEntryType, NodeTimeline } from "./node-timeline.ts";
 import { highlightsOf, jobNotesOf, nodeNotesOf, remedyOf } from "./notes.ts";
-import { type EntryType, type JobTimeline, kindNameOf } from "./timeline.ts";
+import { type EntryType, foldRequeues, type JobTimeline, kindNameOf } from "./timeline.ts";
 
 const STYLES: Record<EntryType | NodeEntryType, Style> = {
   stuck: "yellow",
   replaced: "cyan",
+  requeued: "cyan",
   failed: "red",
   ended: "dim",
   recovered: "green",
@@ -46,7 +47,7 @@ export function timelineLines(
     const { job, entries } = jobTimeline;
     return [
       `${safeText(kindNameOf(job))} ${paint("bold", safeText(`${job.namespace}/${job.name}`))}`,
-      ...entries.flatMap(entryLines),
+      ...foldRequeues(entries, coverage.clock).flatMap(entryLines),
       ...footer(jobNotesOf(jobTimeline, nodeTimelines, coverage.clock), remedyOf(jobTimeline)),
     ];
   });

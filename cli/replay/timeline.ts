@@ -10,7 +10,7 @@ import { counted } from "../output/text.ts";
 import { Hindsight } from "./hindsight.ts";
 
 /** `ended` means that something other than unstick ended the job. */
-export type EntryType = "stuck" | "replaced" | "failed" | "ended" | "recovered";
+export type EntryType = "stuck" | "replaced" | "requeued" | "failed" | "ended" | "recovered";
 
 /** One published event, in words. */
 export interface TimelineEntry {
@@ -20,7 +20,8 @@ export interface TimelineEntry {
   problem: Problem;
   failedBy?: "unstick" | "owner";
   /** What was announced with a report. */
-  plan?: { verb: "failed" | "replaced"; at: number };
+  plan?: { action: "fail" | "replace" | "requeue" | "free"; at: number };
+  requeue?: { retryAt: number; failAt: number | undefined };
 }
 
 export interface JobTimeline {
@@ -75,7 +76,7 @@ export class Timeline {
       });
     }
     const freed = written.filter(({ deleted }) => deleted).length;
-    jobTimeline.entries.push({ at, problem: event.data, ...describe(event, freed, jobTimeline.entries.at(-1)) });
+    jobTimeline.entries.push({ at, problem: event.data, ...describe(event, freed, jobTimeline.entries) });
   };
 
   #noteRules(incident: unknown): void {
@@ -88,20 +89,26 @@ export class Timeline {
 function describe(
   event: PublishedEvent,
   freed: number,
-  last: TimelineEntry | undefined,
+  earlier: TimelineEntry[],
 ): Omit<TimelineEntry, "at" | "problem"> {
   const at = Date.parse(event.time);
   const { job, cause, message, since, pods, gpus, evidence } = event.data;
+  const last = earlier.at(-1);
+  const requeues = earlier.filter(({ requeue }) => requeue).length;
   const after = `${formatDuration(at - Date.parse(since))} after the first sign`;
   const why = last?.problem.cause === cause ? [] : [`${cause}: ${message}`];
   switch (event.type) {
     case "dev.unstick.job.stuck.v1": {
-      const { wouldHave } = event.data;
-      if (wouldHave)
-        return {
-          what: "stuck",
-          text: `only observed, or it would ${wouldHave === "fail" ? "be failed" : "lose a pod"} now`,
-        };
+      const { wouldHave, wouldRequeue, requeued } = event.data;
+      const would = wouldRequeue ? "be requeued" : wouldHave && (wouldHave === "fail" ? "be failed" : "lose a pod");
+      if (would) return { what: "stuck", text: `only observed, or it would ${would} now` };
+      if (requeued) {
+        const retryAt = Date.parse(requeued.retryAt);
+        const wait = retryAt > at ? `suspended for ${formatDuration(retryAt - at)}` : "restarted";
+        const gains = gpus > 0 ? [`${counted(gpus, "GPU")} freed`] : [];
+        const requeue = { retryAt, failAt: event.data.plan && Date.parse(event.data.plan.at) };
+        return { what: "requeued", requeue, text: [`${wait}, ${after}`, ...why, ...evidence, ...gains].join("; ") };
+      }
       const plan = planOf(event);
       // The evidence is printed with the action. If none is planned, the evidence says why.
       return { what: "stuck", text: [`${cause}: ${message}`, ...(plan ? [] : evidence)].join("; "), plan };
@@ -119,11 +126,21 @@ function describe(
       const ended = isPod(job) ? 1 : freed;
       const gains =
         ended > 0 ? [`${counted(ended, "pod")}${gpus > 0 ? ` and ${counted(gpus, "GPU")}` : ""} freed`] : [];
-      return { what: "failed", failedBy, text: [after, ...why, ...evidence, ...gains].join("; ") };
+      return {
+        what: "failed",
+        failedBy,
+        text: [
+          after + (requeues > 0 ? ` and ${counted(requeues, "requeue")}` : ""),
+          ...why,
+          ...evidence,
+          ...gains,
+        ].join("; "),
+      };
     }
     case "dev.unstick.job.recovered.v1": {
       const { outcome } = event.data;
       if (outcome !== "running" && outcome !== "succeeded") return { what: "ended", text: OUTCOMES[outcome] };
+      if (last?.requeue) return { what: "recovered", text: `${outcome}, after ${counted(requeues, "requeue")}` };
       const left = (last?.plan?.at ?? at) - at;
       const spare = left > 0 ? `, with ${formatDuration(left)} of its grace left` : "";
       return { what: "recovered", text: `${outcome}${last?.what === "stuck" ? ", untouched" : ""}${spare}` };
@@ -132,14 +149,43 @@ function describe(
 }
 
 function planOf({ data: { plan } }: JobStuckEvent): TimelineEntry["plan"] {
-  return plan && { verb: plan.action === "fail" ? "failed" : "replaced", at: Date.parse(plan.at) };
+  if (plan?.requeueAt) return { action: "requeue", at: Date.parse(plan.requeueAt) };
+  return plan && { action: plan.free ? "free" : plan.action, at: Date.parse(plan.at) };
 }
 
-export const isAction = ({ what }: TimelineEntry) => what === "failed" || what === "replaced";
+export const isAction = ({ what }: TimelineEntry) => what === "failed" || what === "replaced" || what === "requeued";
 
-/** The most severe action taken on a job, or else its last state. */
-export function outcomeOf({ entries }: JobTimeline): EntryType {
-  return (entries.find(({ what }) => what === "failed") ?? entries.find(isAction) ?? entries.at(-1))?.what ?? "stuck";
+/** The job's problem goes on after this entry. */
+export const isOngoing = ({ what }: TimelineEntry) => what === "stuck" || what === "requeued";
+
+/** `saved` is a job that ran after a requeue. */
+export type Outcome = EntryType | "saved";
+
+/** The most severe action taken on a job, or else its last state. A requeue counts by what became of the job. */
+export function outcomeOf({ entries }: JobTimeline): Outcome {
+  const had = (type: EntryType) => entries.some(({ what }) => what === type);
+  const last = entries.at(-1)?.what ?? "stuck";
+  if (had("failed")) return "failed";
+  if (had("requeued") && last !== "replaced") return last === "recovered" ? "saved" : last;
+  return had("replaced") ? "replaced" : last;
+}
+
+/** The entries to print. A job may be requeued dozens of times, so the repeats for one cause share a line. */
+export function foldRequeues(entries: TimelineEntry[], clock: (time: number) => string): TimelineEntry[] {
+  const isRepeat = (index: number) => {
+    const [before, entry] = [entries[index - 1], entries[index]];
+    return (
+      before?.requeue !== undefined && entry?.requeue !== undefined && before.problem.cause === entry.problem.cause
+    );
+  };
+  return entries.flatMap((entry, index) => {
+    if (!isRepeat(index)) return entry;
+    if (isRepeat(index - 1)) return [];
+    const repeats = entries.slice(index, entries.findIndex((_, later) => later >= index && !isRepeat(later + 1)) + 1);
+    const more =
+      repeats.length > 1 ? `, as did ${repeats.length - 1} more until ${clock(repeats.at(-1)?.at ?? 0)}` : "";
+    return { ...entry, text: `the retry met the same problem${more}` };
+  });
 }
 
 /** Volcano's kind is also Job. */

@@ -18,9 +18,9 @@ export function methodOf({ cluster, assumeStuck }: Summary): [figure: string, me
     ["Share", share],
     [
       "Given back",
-      `an estimate. It assumes that a job which unstick failed or saved would have stayed stuck for ${formatDuration(assumeStuck)} more (--assume-stuck).`,
+      `the GPUs of requeued jobs while they were suspended, plus an estimate: a job that unstick failed, or saved by a replacement, would have stayed stuck for ${formatDuration(assumeStuck)} more (--assume-stuck).`,
     ],
-    ["Saved", "jobs that ran again after unstick replaced a pod."],
+    ["Saved", "jobs that ran again after a requeue or the replacement of a pod."],
     ["Blame", "each job counts for its last cause, and for a node only if unstick blamed that node."],
   ];
 }
@@ -29,4 +29,11 @@ export function describeOrdinaryFailures({ ordinaryFailures, ordinaryFailureGpuH
   if (ordinaryFailures === 0) return undefined;
   const used = ordinaryFailureGpuHours > 0 ? ` Their runs used ${ordinaryFailureGpuHours.toFixed(2)} GPU-hours.` : "";
   return `Not counted: ${counted(ordinaryFailures, "job")} that failed without being stuck, with no node to blame.${used}`;
+}
+
+export function describeWouldRequeue({ incidentRows }: Summary): string | undefined {
+  const rows = incidentRows.filter(({ wouldHave }) => wouldHave?.action === "requeue");
+  if (rows.length === 0) return undefined;
+  const recovered = rows.filter(({ ending }) => ending === "recovered").length;
+  return `Enforce mode would have requeued, and not failed, ${counted(rows.length, "observed job")}. ${recovered} of them recovered, and a retry would have found that.`;
 }

@@ -6,7 +6,7 @@ import { fieldLines, indented, type Labelled } from "../output/fields.ts";
 import { INVOCATION } from "../output/invocation.ts";
 import { tableLines } from "../output/table.ts";
 import { counted } from "../output/text.ts";
-import { describeOrdinaryFailures, methodOf, percent } from "./figures.ts";
+import { describeOrdinaryFailures, describeWouldRequeue, methodOf, percent } from "./figures.ts";
 import { adviceOf, policyLines, type Suggestion } from "./graces.ts";
 import { NO_LABEL, type Summary } from "./summary.ts";
 import type { Group, Totals } from "./totals.ts";
@@ -65,20 +65,27 @@ export function reportLines(report: Summary, paint: Paint): string[] {
     ...methodOf(report).flatMap(([figure, method]) =>
       indented(`${figure}: ${method}`).map((line) => paint("dim", line)),
     ),
+    ...[describeWouldRequeue(report) ?? []].flat().flatMap((text) => ["", text]),
     ...observedLines(report, paint),
     ...graceLines(report.suggestions, paint),
   ];
 }
 
 function headlines({ totals, cluster, gpuHoursGivenBack }: Summary): Labelled[] {
-  const { gpuHours, stuckGpuHours, failedRunGpuHours, failedByUnstick, podsReplaced, saved } = totals;
+  const { gpuHours, stuckGpuHours, failedRunGpuHours, failedByUnstick, podsReplaced, requeued, saved } = totals;
   const parts = `${stuckGpuHours.toFixed(2)} while stuck, ${failedRunGpuHours.toFixed(2)} in runs that failed`;
   return [
     ["Lost", `${gpuHours.toFixed(2)} GPU-hours (${parts})`],
     ["Share", cluster && `${percent(cluster.shareLost)} of the cluster's ${cluster.gpuHours.toFixed(2)} GPU-hours`],
-    ["Given back", `about ${gpuHoursGivenBack.toFixed(2)} GPU-hours`],
+    [
+      "Given back",
+      `about ${gpuHoursGivenBack.toFixed(2)} GPU-hours (${totals.suspendedGpuHours.toFixed(2)} measured in requeues)`,
+    ],
     ["Saved", counted(saved, "job")],
-    ["Actions", `${counted(failedByUnstick, "job")} failed, ${counted(podsReplaced, "pod")} replaced`],
+    [
+      "Actions",
+      `${counted(requeued, "job")} requeued, ${failedByUnstick} failed, ${counted(podsReplaced, "pod")} replaced`,
+    ],
   ];
 }
 

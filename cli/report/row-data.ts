@@ -21,6 +21,7 @@ const FIELDS: Record<string, (one: ReportRow) => Field> = {
   message: ({ message }) => message,
   node: ({ node }) => node,
   failedRunGpuHours: ({ failedRunGpuSeconds }) => gpuHoursOf(failedRunGpuSeconds),
+  requeues: ({ requeues }) => requeues,
   saved: ({ saved }) => saved,
   error: ({ error }) => error,
 };

@@ -1,4 +1,5 @@
 import type { JobRef } from "../../events/envelope.ts";
+import type { Finding } from "../../shared/classifier/finding.ts";
 import type { Incident } from "../../shared/incident/incident.ts";
 import type { NodeIncident } from "../../shared/incident/node-incident.ts";
 import type { Status } from "../../shared/incident/schema.ts";
@@ -19,9 +20,14 @@ export interface ReportRow {
   failedRunGpuSeconds: number;
   losses: Loss[];
   podsReplaced: number;
-  /** It ran again after unstick acted on it. */
+  requeues: number;
+  /** The GPUs that the job gave back, times the time for which it was suspended. */
+  suspendedGpuSeconds: number;
+  /** When enforce mode would first have taken its GPUs, by a requeue or a failure. */
+  wouldFreeAt: number | undefined;
+  /** It ran again after unstick requeued it or replaced a pod. */
   saved: boolean;
-  /** The GPUs that stopped being stuck because unstick failed or saved the job, and when. */
+  /** The GPUs that stopped being stuck because unstick failed the job or replaced its pod, and when. */
   unstuck: { gpus: number; at: number } | undefined;
   wouldHave: Status["wouldHave"];
   /** Enforce mode would have failed it, and it then ran or succeeded. */
@@ -78,8 +84,12 @@ export function rowOfIncident({ job, status }: Incident, blames?: Blames): Repor
   const hasRecovered = outcome === "running" || outcome === "succeeded";
   const wouldHaveHarmed = wouldHave?.action === "fail" && (hasRecovered || recoveredAt !== undefined);
   const replacements = history.filter(({ what }) => what === "replaced");
-  const savedAt = recoveryAfter(replacements.at(-1)?.at ?? Number.POSITIVE_INFINITY);
-  const unstuckAt = status.failedBy === "unstick" ? status.closedAt : savedAt;
+  const lastRemedy = history.findLast(({ what }) => what === "replaced" || what === "requeued");
+  const savedAt = lastRemedy && status.failedBy !== "unstick" ? recoveryAfter(lastRemedy.at) : undefined;
+  const unstuckAt =
+    status.failedBy === "unstick" ? status.closedAt : lastRemedy?.what === "replaced" ? savedAt : undefined;
+  // A node that the job left is to blame only if the job then ran.
+  const left = savedAt ? status.requeues?.leftNodes.at(-1)?.node : undefined;
   // A job that failed by itself after an earlier problem did not lose its run to that problem.
   const runLoss = latest === cause || blame ? runLossOf(status) : undefined;
   const own = finding?.cause === cause || blame ? finding : undefined;
@@ -94,17 +104,25 @@ export function rowOfIncident({ job, status }: Incident, blames?: Blames): Repor
     failedRunGpuSeconds: runLoss?.gpuSeconds ?? 0,
     losses: [...stuckLossesOf(status), ...(runLoss ? [runLoss] : [])],
     podsReplaced: replacements.length,
-    saved: savedAt !== undefined && status.failedBy !== "unstick",
+    requeues: status.requeues?.count ?? 0,
+    suspendedGpuSeconds: status.requeues?.freedGpuSeconds ?? 0,
+    wouldFreeAt: history.find(({ what, note }) => what === "wouldAct" && note !== "replace")?.at,
+    saved: savedAt !== undefined,
     unstuck: unstuckAt === undefined ? undefined : { gpus: finding?.gpus ?? 0, at: unstuckAt },
     wouldHave,
     wouldHaveHarmed,
     recoveredAt: recoveredAt ?? (hasRecovered ? status.closedAt : undefined),
     message: own?.message ?? "",
     error: status.crash?.error,
-    node: own?.suspectNode ?? blame?.node,
+    node: (own && nodeOf(own)) ?? blame?.node ?? left,
     labels: status.labels,
     harms: wouldHaveHarmed ? harmsOf(status) : [],
   };
+}
+
+function nodeOf({ class: causeClass, cause, suspectNode, pods }: Finding): string | undefined {
+  const isOfNode = causeClass === "node" || cause === "NodeLost" || cause === "PodRejected";
+  return suspectNode ?? (isOfNode ? pods[0]?.node : undefined);
 }
 
 export const lostGpuSeconds = (row: ReportRow) => row.stuckGpuSeconds + row.failedRunGpuSeconds;

@@ -87,8 +87,8 @@ function compareWith({ gpus, installedAt = 0 }: Capacity, rows: ReportRow[], { f
 
 /** Time that has not passed yet is not counted. */
 function givenBack(rows: ReportRow[], { to }: Span, assumeStuck: number): number {
-  const gpuSeconds = rows
+  const assumed = rows
     .flatMap(({ unstuck }) => unstuck ?? [])
     .reduce((sum, { gpus, at }) => sum + (gpus * Math.max(0, Math.min(assumeStuck, to - at))) / SECOND, 0);
-  return gpuHoursOf(gpuSeconds);
+  return gpuHoursOf(rows.reduce((sum, row) => sum + row.suspendedGpuSeconds, assumed));
 }

@@ -21,7 +21,10 @@ const incidentSchema = z.object({
       })
       .optional(),
     wouldHave: z.object({ cause: z.string() }).optional().catch(undefined),
-    requeue: z.object({}).optional().catch(undefined),
+    requeue: z
+      .object({ gpus: z.number().catch(0), resumedAt: instant.optional() })
+      .optional()
+      .catch(undefined),
     restraints: z.object({ outageSince: instant.optional() }).catch({}),
     crash: z.object({ kind: z.string(), node: z.string().optional() }).optional().catch(undefined),
     finding: z
@@ -55,6 +58,8 @@ export interface WatchedIncident {
   inOutage: boolean;
   /** The job has been requeued, and no attempt has run since. */
   isRetrying: boolean;
+  /** The GPUs that the job has given back, while it is suspended. */
+  freedGpus: number;
   /** One of `HOLDS`. */
   heldBy: string | undefined;
   /** The job shows no error, and no action is planned. */
@@ -92,6 +97,7 @@ export class Incidents extends Map<string, WatchedIncident> {
       enforced: mode === "enforce",
       inOutage: restraints.outageSince !== undefined,
       isRetrying: open && requeue !== undefined,
+      freedGpus: open && requeue && requeue.resumedAt === undefined ? requeue.gpus : 0,
       heldBy: HOLDS.find((name) => plan?.blockers.some(({ rule }) => rule === name)),
       onlyWaits: open && !plan && finding?.class === "waiting",
       needsRecheck: (this.get(spec.job.uid)?.needsRecheck ?? true) && open && checkedAt < startedAt,

@@ -1,5 +1,5 @@
 import type { Problem, PublishedEvent } from "../../events/published.ts";
-import { holdCommand } from "../../shared/incident/commands.ts";
+import { holdCommand, releaseCommand } from "../../shared/incident/commands.ts";
 import { clockOf } from "../../shared/kubernetes/objects/meta.ts";
 import { groupBy } from "../../shared/runtime/group-by.ts";
 import { ITEMS_LISTED, PARAGRAPH_LIMIT, slackBlocks } from "./slack-blocks.ts";
@@ -16,8 +16,12 @@ export function groupForSlack(events: PublishedEvent[]): PublishedEvent[][] {
   ];
 }
 
-/** More tasks of the same run send no more messages. */
-export const isOldNews = (group: PublishedEvent[]) => group.every(({ data }) => data.engine?.repeats);
+/** More tasks of the same run send no more messages, and neither do the retries of a requeued job. */
+export const isOldNews = (group: PublishedEvent[]) =>
+  group.every((event) => event.data.engine?.repeats || (requeueOf(event)?.count ?? 0) > 1);
+
+const requeueOf = (event: PublishedEvent | undefined) =>
+  event?.type === "dev.unstick.job.stuck.v1" ? event.data.requeued : undefined;
 
 function repeatsNote({ repeats, wrapper, engine }: Problem): string {
   if (!repeats) return engine ? "Further tasks of this run with this cause are left out." : "";
@@ -47,6 +51,7 @@ export function slackMessage(group: PublishedEvent[]): object {
       jobs.length > 1 ? `${job.name}: ${message}` : message,
       example.type === "dev.unstick.job.recovered.v1" ? "" : hint,
       repeatsNote((events.findLast(({ data }) => data.repeats) ?? example).data),
+      howToRetry(histories),
       howToHold(histories.filter(canBeHeld)),
     ],
     footer: [where.filter(Boolean).join(", "), `kubectl get ji -n ${job.namespace}`],
@@ -65,16 +70,32 @@ function jobLine(history: PublishedEvent[]): string {
 
 function outlookOf({ type, data }: PublishedEvent): string | undefined {
   if (type !== "dev.unstick.job.stuck.v1" || !data.plan) return undefined;
-  const { action, at } = data.plan;
-  const time = clockOf(Date.parse(at));
-  if (data.mode === "observe")
-    return `only observed, or it would ${action === "fail" ? "be failed" : "have a pod replaced"} at ${time}`;
-  return `${action === "fail" ? "will be failed" : "a pod will be replaced"} at ${time}`;
+  const { action, at, requeueAt, free } = data.plan;
+  const clock = (time: string) => clockOf(Date.parse(time));
+  const orElse = `and failed at ${clock(at)} unless a retry runs`;
+  if (data.requeued) return `will be retried at ${clock(data.requeued.retryAt)}, ${orElse}`;
+  const isObserved = data.mode === "observe";
+  const will = isObserved ? "only observed, or it would" : "will";
+  if (requeueAt) return `${will} be requeued at ${clock(requeueAt)}, ${orElse}`;
+  if (action === "fail") return `${will} be failed at ${clock(at)}`;
+  const pods = free ? "the pods that this ended job left running" : "a pod";
+  return `${isObserved ? "only observed, or " : ""}${pods} ${isObserved ? "would" : "will"} be ${free ? "deleted" : "replaced"} at ${clock(at)}`;
 }
 
 function canBeHeld(history: PublishedEvent[]): boolean {
   const last = history.at(-1);
-  return last?.type === "dev.unstick.job.stuck.v1" && last.data.mode === "enforce" && last.data.plan !== undefined;
+  return (
+    last?.type === "dev.unstick.job.stuck.v1" &&
+    last.data.mode === "enforce" &&
+    last.data.plan !== undefined &&
+    !last.data.requeued
+  );
+}
+
+function howToRetry(histories: PublishedEvent[][]): string {
+  const job = histories.map((history) => history.at(-1)).find(requeueOf)?.data.job;
+  if (!job) return "";
+  return `A requeued job is suspended between its retries, and those that fail are not announced. To try ${histories.length > 1 ? job.name : "it"} now: ${releaseCommand(job)}`;
 }
 
 /** A command that was cut short would not work, so it names only as many jobs as fit. */
@@ -91,6 +112,8 @@ function howToHold(histories: PublishedEvent[][]): string {
 function stateOf({ type, data }: PublishedEvent): string {
   switch (type) {
     case "dev.unstick.job.stuck.v1":
+      if (data.requeued) return "requeued";
+      if (data.wouldRequeue) return "stuck (enforce mode would requeue it)";
       if (!data.wouldHave) return "stuck";
       return `stuck (enforce mode would ${data.wouldHave === "fail" ? "fail it" : "replace a pod"})`;
     case "dev.unstick.job.failed.v1":

@@ -38,7 +38,7 @@ export function metricRecords({ cluster, messages, failed, lagMs, published }: I
 function metricOf({ type, data }: OutboundEvent): string {
   switch (type) {
     case "dev.unstick.job.stuck.v1":
-      return "StuckReports";
+      return data.requeued ? "JobsRequeued" : "StuckReports";
     case "dev.unstick.job.failed.v1":
       return data.failedBy === "unstick" ? "JobsFailed" : "JobsFailedByOwner";
     case "dev.unstick.job.recovered.v1":

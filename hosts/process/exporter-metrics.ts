@@ -30,6 +30,13 @@ export function exporterMetrics(
     labelNames: ["cause", ...team],
     registers,
   });
+  const requeued = gauge("unstick_requeued_jobs", "Jobs that were requeued and have not run since.", "cause", ...team);
+  const freed = gauge(
+    "unstick_requeue_freed_gpus",
+    "GPUs that jobs have given back while unstick keeps them suspended.",
+    "cause",
+    ...team,
+  );
   const held = gauge(
     "unstick_outage_held_jobs",
     "Jobs that an outage keeps from being acted on now.",
@@ -54,14 +61,26 @@ export function exporterMetrics(
     const seconds = Math.max(0, now - sampledAt) / SECOND;
     sampledAt = now;
     const stats = live.exporter.stats();
-    for (const metric of [incidents, gpus, held, holds, suspects, heard]) metric.reset();
+    for (const metric of [incidents, gpus, requeued, freed, held, holds, suspects, heard]) metric.reset();
 
     let firstDueAt = now;
-    for (const { job, state, cause, gpus: asked, nextCheckAt, inOutage, heldBy } of stats.incidents) {
+    for (const {
+      job,
+      state,
+      cause,
+      gpus: asked,
+      nextCheckAt,
+      inOutage,
+      heldBy,
+      isRetrying,
+      freedGpus,
+    } of stats.incidents) {
       firstDueAt = Math.min(firstDueAt, nextCheckAt);
       if (!isOpen(state) || cause === undefined) continue;
       const whose = byNamespace ? { namespace: job.namespace } : {};
       incidents.inc({ state, cause, ...whose });
+      if (isRetrying) requeued.inc({ cause, ...whose });
+      if (freedGpus > 0) freed.inc({ cause, ...whose }, freedGpus);
       if (inOutage) held.inc({ cause, ...whose });
       if (heldBy) holds.inc({ reason: heldBy, ...whose });
       // The GPU count comes from a user's spec, and a counter throws on anything but a finite increase.

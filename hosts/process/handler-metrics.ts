@@ -17,7 +17,7 @@ export function measureHandler(registry: Registry, handle: Handler): Handler {
   const messages = counter("unstick_messages_total", "Messages looked at. A failed one comes back.", "result");
   const actions = counter(
     "unstick_actions_total",
-    "Jobs failed and pods replaced, or in observe mode those that would have been.",
+    "Requeues, failed jobs and replaced pods, or in observe mode those that would have been.",
     "action",
     "mode",
     "cause",
@@ -36,7 +36,7 @@ export function measureHandler(registry: Registry, handle: Handler): Handler {
   // Prometheus sees no increase in a series that first appears at 1, and actions are rare.
   for (const result of ["done", "failed"]) messages.inc({ result }, 0);
   for (const cause of CAUSE_NAMES)
-    for (const action of ["fail", "replace"])
+    for (const action of ["fail", "replace", "requeue"])
       for (const mode of ["observe", "enforce"]) actions.inc({ action, mode, cause }, 0);
 
   // Two checks of one job may both publish its event, under one id.
@@ -72,6 +72,7 @@ export function measureHandler(registry: Registry, handle: Handler): Handler {
 function actionIn({ type, data }: PublishedEvent): { action: string; mode: string } | undefined {
   switch (type) {
     case "dev.unstick.job.stuck.v1":
+      if (data.requeued || data.wouldRequeue) return { action: "requeue", mode: data.requeued ? "enforce" : "observe" };
       return data.wouldHave && { action: data.wouldHave, mode: "observe" };
     case "dev.unstick.job.failed.v1":
       return data.failedBy === "unstick" ? { action: "fail", mode: "enforce" } : undefined;

@@ -79,7 +79,7 @@ networkPolicy:
   # Whole egress rules, such as one for a proxy.
   extraEgress: []
 
-# Labels the metrics of jobs in trouble with their namespace. Whoever can reach the port can then read those names.
+# Labels the metrics of stuck jobs with their namespace. Whoever can reach the port can then read those names.
 metricsByNamespace: false
 # A ConfigMap labelled grafana_dashboard, for Grafana's sidecar to find.
 dashboard:

@@ -31,13 +31,13 @@ test("the released routes answer, and a worker has its released metric", async (
 
 test("the function has its released CloudWatch metrics", () => {
   const events = ["job.stuck", "job.failed", "job.recovered", "pod.replaced"].map((kind) => published(kind));
-  events.push(published("job.failed", { failedBy: "owner" }));
+  events.push(published("job.failed", { failedBy: "owner" }), published("job.stuck", { requeued: { count: 1 } }));
   const metrics = metricRecords({ cluster: "prod", messages: 1, failed: 0, lagMs: 5, published: events }, 0)
     .flatMap(({ _aws }) => _aws.CloudWatchMetrics)
     .flatMap(({ Dimensions, Metrics }) =>
       Metrics.flatMap(({ Name, Unit }) => Dimensions.map((names) => `${Name} in ${Unit} by ${names}`)),
     );
-  const counts = ["StuckReports", "JobsFailed", "JobsFailedByOwner", "JobsRecovered", "PodsReplaced"];
+  const counts = ["StuckReports", "JobsFailed", "JobsFailedByOwner", "JobsRecovered", "PodsReplaced", "JobsRequeued"];
   expect(metrics).toEqual(
     expect.arrayContaining([
       "Lag in Milliseconds by Cluster",

@@ -15,7 +15,7 @@ import { Stream } from "../builders/stream.ts";
 const NO_SECRET = ["CreateContainerConfigError", 'secret "hub" not found'];
 
 async function reportOn(stream, { until = 7200, enforce = false, blames = undefined, span = {}, ...options } = {}) {
-  const { incidents } = await stream.play({ until, enforce, policy: options.policy });
+  const { incidents } = await stream.play({ until, enforce, policy: options.policy, requeues: options.requeues });
   const rows = incidents.flatMap((one) => rowOfIncident(parseIncident(one), blames) ?? []);
   const whole = { from: stream.start, to: stream.start + until * 1000 };
   return summarize(rows, { ...whole, ...span }, { assumeStuck: HOUR, ...options });
@@ -139,4 +139,38 @@ describe("what unstick gave back", () => {
     if (runs) job.pod({ at: 601, name: "successor", node: "n2" }).runs(605);
     expect((await reportOn(fleet, { enforce: true })).totals).toMatchObject({ podsReplaced: 1, saved });
   });
+});
+
+describe("a job whose Secret is ten minutes late", () => {
+  const stream = new Stream();
+  lacksSecret(stream).runs(605);
+  const textOf = (summary) => reportLines(summary, painter({}, {})).join("\n");
+
+  it("is saved by a requeue, and its GPUs count as given back while it is suspended", async () => {
+    const summary = await reportOn(stream, { enforce: true, requeues: true });
+    const {
+      totals,
+      gpuHoursGivenBack,
+      incidentRows: [{ firstSeenAt, closedAt }],
+    } = summary;
+    expect(totals).toMatchObject({ requeued: 1, saved: 1, recovered: 1, gpuHours: expect.closeTo(0.4, 1) });
+    expect(gpuHoursGivenBack).toBe(totals.suspendedGpuHours);
+    expect(totals.gpuHours + gpuHoursGivenBack).toBeCloseTo((8 * (closedAt - firstSeenAt)) / HOUR, 1);
+    expect(textOf(summary)).toMatch(/^Saved: +1 job\nActions: +1 job requeued, 0 failed/m);
+  });
+
+  it("would have been requeued and not harmed, where it is only observed", async () => {
+    const summary = await reportOn(stream, { requeues: true });
+    expect(summary.totals).toMatchObject({ wouldHaveRequeued: 1, wouldHaveFailed: 0, wouldHaveHarmed: 0, saved: 0 });
+    expect(textOf(summary)).toContain("would have requeued, and not failed, 1 observed job. 1 of them recovered");
+  });
+});
+
+it("suggests a grace that spares a job whose Secret comes after unstick has given up on retries", async () => {
+  const stream = new Stream();
+  lacksSecret(stream).runs(3605);
+  const [{ cause, harmed, grace }] = (await reportOn(stream, { requeues: true })).suggestions;
+  expect(harmed).toBe(1);
+  const policy = { causes: { [cause]: { grace: `${grace / 1000}s` } } };
+  expect((await reportOn(stream, { enforce: true, requeues: true, policy })).totals.failedByUnstick).toBe(0);
 });

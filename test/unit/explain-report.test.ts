@@ -187,7 +187,7 @@ describe("report", () => {
   it("keeps the columns that spreadsheets rely on", () => {
     expect(csvLines([])).toEqual([
       "namespace,apiVersion,kind,name,incident,cause,ending,mode,firstSeenAt,closedAt,gpuHours,podsReplaced," +
-        "wouldHave,wouldHaveAt,wouldHaveHarmed,recoveredAt,message,node,failedRunGpuHours,saved,error",
+        "wouldHave,wouldHaveAt,wouldHaveHarmed,recoveredAt,message,node,failedRunGpuHours,requeues,saved,error",
     ]);
   });
 });

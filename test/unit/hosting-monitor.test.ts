@@ -77,6 +77,17 @@ describe("the exporter's metrics", () => {
     expect(held).toEqual(reason ? [[`unstick_held_jobs{reason="${reason}"}`, 1]] : []);
   });
 
+  it("count requeued jobs, and the GPUs of those that are suspended", async () => {
+    const live = watching();
+    live.incident("suspended", "Stuck", 0, undefined, { requeue: { gpus: 8 } });
+    live.incident("retrying", "Stuck", 4, undefined, { requeue: { gpus: 4, resumedAt: isoOf(T0) } });
+    live.incident("running", "Recovered", 2, undefined, { requeue: { gpus: 2, resumedAt: isoOf(T0) } });
+    expect(await sampled(live)(1)).toMatchObject({
+      'unstick_requeued_jobs{cause="CrashLoop"}': 2,
+      'unstick_requeue_freed_gpus{cause="CrashLoop"}': 8,
+    });
+  });
+
   it("count the nodes that are suspect now", async () => {
     const live = watching();
     const atSecond = sampled(live);
@@ -147,11 +158,15 @@ describe("the handler's metrics", () => {
       published("job.failed", { name: "other", failedBy: "owner" }),
       published("job.stuck"),
       published("job.stuck", { mode: "observe", wouldHave: "replace", cause: "NodeFault" }),
+      published("job.stuck", { name: "late", requeued: { count: 1, retryAt: isoOf(T0) } }),
+      published("job.stuck", { name: "watched", mode: "observe", wouldRequeue: true }),
       published("job.recovered"),
       published("pod.replaced", { cause: "NodeFault" }),
     ]);
     expect(Object.fromEntries(actionsIn(samples))).toEqual({
       'unstick_actions_total{action="fail",mode="enforce",cause="ImageNotFound"}': 1,
+      'unstick_actions_total{action="requeue",mode="enforce",cause="ImageNotFound"}': 1,
+      'unstick_actions_total{action="requeue",mode="observe",cause="ImageNotFound"}': 1,
       'unstick_actions_total{action="replace",mode="observe",cause="NodeFault"}': 1,
       'unstick_actions_total{action="replace",mode="enforce",cause="NodeFault"}': 1,
     });

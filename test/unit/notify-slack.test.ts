@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { groupForSlack, slackMessage } from "../../functions/notify/slack.ts";
+import { groupForSlack, isOldNews, slackMessage } from "../../functions/notify/slack.ts";
 import { published, sweep } from "../builders/published.ts";
 
 const textsOf = ({ blocks }) => blocks.flatMap((block) => block.elements ?? [block.text]);
@@ -79,4 +79,41 @@ test("whatever a job says stays plain text within Slack's limits", () => {
     }
   });
   fc.assert(property, { seed: 1, numRuns: 60 });
+});
+
+const REQUEUE = { action: "fail", at: "2026-01-01T00:31:30.000Z", requeueAt: "2026-01-01T00:01:30.000Z" };
+const requeued = (count) =>
+  published("job.stuck", { plan: REQUEUE, requeued: { count, retryAt: "2026-01-01T00:02:30.000Z" }, second: 9 });
+
+test("the owner of a requeued job reads why, when it is retried and failed, and how to try it now", () => {
+  const texts = textsOf(slackMessage([published("job.stuck", { plan: REQUEUE }), requeued(1)])).map(({ text }) => text);
+  expect(texts.slice(0, -2)).toEqual([
+    "ImageNotFound in vision: 1 requeued",
+    "Job train: stuck, then requeued; will be retried at 2026-01-01 00:02:30 UTC, and failed at 2026-01-01 00:31:30 UTC unless a retry runs",
+    "The image does not exist.",
+    "Check the tag.",
+    expect.stringMatching(/To try it now: unstick release -n vision job.batch\/train$/),
+  ]);
+});
+
+test("only a job's first requeue is news", () => {
+  expect([[requeued(1)], [requeued(2)], [requeued(2), published("job.failed")]].map(isOldNews)).toEqual([
+    false,
+    true,
+    false,
+  ]);
+});
+
+const FREE = { action: "replace", at: REQUEUE.requeueAt, free: true };
+
+test.each([
+  [{ plan: REQUEUE }, /stuck; will be requeued at \S+ 00:01:30 UTC, and failed at \S+ 00:31:30 UTC unless/],
+  [
+    { plan: REQUEUE, mode: "observe", wouldRequeue: true },
+    /would requeue it\); only observed, or it would be requeued at/,
+  ],
+  [{ plan: FREE }, /; the pods that this ended job left running will be deleted at \S+ 00:01:30 UTC$/],
+  [{ plan: FREE, mode: "observe" }, /; only observed, or the pods .* would be deleted at/],
+])("a plan is worded by what it does: %j", (fields, line) => {
+  expect(textsOf(slackMessage([published("job.stuck", fields)]))[1].text).toMatch(line);
 });

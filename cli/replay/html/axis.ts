@@ -1,7 +1,7 @@
 import { stampOf } from "../../../shared/kubernetes/objects/meta.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../../shared/runtime/duration.ts";
 import type { Coverage } from "../coverage.ts";
-import type { JobTimeline } from "../timeline.ts";
+import { isOngoing, type JobTimeline } from "../timeline.ts";
 import { html, type Markup } from "./markup.ts";
 
 const STEPS = [10 * SECOND, 30 * SECOND, ...[1, 2, 5, 10, 30].map((n) => n * MINUTE), HOUR, 3 * HOUR, 12 * HOUR, DAY];
@@ -16,7 +16,7 @@ export class Axis {
   constructor({ entries, recoveredAt }: JobTimeline, coverage: Coverage) {
     const began = entries.reduce((at, { problem }) => Math.min(at, Date.parse(problem.since)), coverage.until);
     const last = entries.at(-1);
-    const ended = recoveredAt ?? (!last || last.what === "stuck" ? coverage.until : last.at);
+    const ended = recoveredAt ?? (!last || isOngoing(last) ? coverage.until : last.at);
     // A verdict that came at once rests on what went before.
     const lead = ended - began < MINUTE ? 3 * MINUTE : (ended - began) / 8;
     this.from = Math.max(coverage.from - SECOND, began - lead);

@@ -1,7 +1,7 @@
 import { formatDuration } from "../../../shared/runtime/duration.ts";
 import { counted } from "../../output/text.ts";
 import type { Coverage } from "../coverage.ts";
-import { isAction, type JobTimeline, type TimelineEntry } from "../timeline.ts";
+import { isAction, isOngoing, type JobTimeline, type TimelineEntry } from "../timeline.ts";
 import { Axis } from "./axis.ts";
 import type { Lane } from "./lanes.ts";
 import { html, type Markup } from "./markup.ts";
@@ -37,6 +37,7 @@ export function chart(jobTimeline: JobTimeline, lanes: Lane[], coverage: Coverag
 
   const ours = [
     graces(entries, axis),
+    entries.map(({ at, requeue }) => requeue && axis.bar("suspended", at, requeue.retryAt, "Suspended")),
     entries.map(({ what, at }) => axis.mark(what, at)),
     recoveredAt !== undefined && axis.mark("too-soon", recoveredAt, "got going in the recording"),
   ];
@@ -96,11 +97,12 @@ function graces(entries: TimelineEntry[], axis: Axis): (Markup | undefined)[] {
     const { what, problem, plan, at } = entry;
     const [before, next] = [entries[index - 1], entries[index + 1]];
     const since = Date.parse(problem.since);
-    const from = before?.what === "stuck" ? at : Math.max(since, before?.at ?? 0);
+    const continues = before !== undefined && isOngoing(before);
+    const from = continues ? at : Math.max(since, before?.at ?? 0);
     if (what === "stuck") {
       const grace = plan ? `${formatDuration(plan.at - since)} of grace` : "no action planned";
       return axis.bar("grace", from, next?.at ?? axis.until, `${problem.cause}: ${grace}`);
     }
-    return isAction(entry) && before?.what !== "stuck" ? axis.bar("grace", from, at, problem.cause) : undefined;
+    return isAction(entry) && !continues ? axis.bar("grace", from, at, problem.cause) : undefined;
   });
 }

@@ -3,7 +3,7 @@ import { pageFile } from "../../output/page-file.ts";
 import type { Coverage } from "../coverage.ts";
 import type { NodeTimeline } from "../node-timeline.ts";
 import { type Highlight, highlightsOf, jobNotesOf, nodeNotesOf, remedyOf } from "../notes.ts";
-import { type JobTimeline, kindNameOf } from "../timeline.ts";
+import { foldRequeues, type JobTimeline, kindNameOf } from "../timeline.ts";
 import { chart } from "./chart.ts";
 import { Lanes } from "./lanes.ts";
 import { html, type Markup } from "./markup.ts";
@@ -18,10 +18,12 @@ const BARS = {
   done: "succeeded",
   exited: "pod failed",
   grace: "grace",
+  suspended: "suspended by unstick",
 };
 const MARKS = {
   stuck: "reported stuck",
   replaced: "pod replaced",
+  requeued: "job requeued",
   failed: "job failed",
   recovered: "recovered",
   ended: "ended",
@@ -78,7 +80,7 @@ function section(jobTimeline: JobTimeline, nodes: NodeTimeline[], lanes: Lanes, 
   return html`<section id="job-${job.uid}">
 <h2><span>${kindNameOf(job)}</span> ${job.namespace}/${job.name}${badge}</h2>
 ${chart(jobTimeline, lanes.of(job.uid), coverage)}
-${table(entries, jobNotesOf(jobTimeline, nodes, coverage.clock), remedyOf(jobTimeline), coverage)}
+${table(foldRequeues(entries, coverage.clock), jobNotesOf(jobTimeline, nodes, coverage.clock), remedyOf(jobTimeline), coverage)}
 </section>
 `;
 }

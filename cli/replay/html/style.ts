@@ -38,13 +38,15 @@ section { margin-top: 18px; padding-top: 14px; border-top: 1px solid var(--rule)
 .mark.stuck { top: 15px; height: 8px; border-radius: 0; clip-path: polygon(50% 0, 100% 100%, 0 100%) }
 .mark.failed { border-radius: 0 }
 .mark.replaced { border-radius: 0; rotate: 45deg }
+.mark.requeued { top: 0; width: 3px; height: 18px; margin-left: -1px; border-radius: 0 }
+.bar.suspended { box-shadow: inset 0 0 0 1px var(--replaced); color: var(--replaced) }
 .mark.too-soon { box-sizing: border-box; border: 3px solid var(--failed); background: var(--page) }
 .bar.crashed { border-left: 1px solid var(--page) }
 .bar.exited { border-left: 4px solid var(--failed); color: var(--faint) }
 .waiting { background: var(--waiting) } .running { background: var(--running) } .done { background: var(--done) }
 .idle { background: repeating-linear-gradient(135deg, var(--blocked) 0 25%, var(--waiting) 0 50%) 0 0 / 12px 12px }
 .blocked { background: var(--blocked) } .crashed { background: var(--crashed) } .grace { background: var(--grace) }
-.stuck, .suspect { color: var(--stuck) } .replaced { color: var(--replaced) } .failed, .tainted { color: var(--failed) }
+.stuck, .suspect { color: var(--stuck) } .replaced, .requeued { color: var(--replaced) } .failed, .tainted { color: var(--failed) }
 .recovered, .cleared { color: var(--recovered) } .ended { color: var(--ended) }
 table { margin-top: 8px; border-collapse: collapse }
 td, th { padding: 1px 12px 1px 0; text-align: left; vertical-align: top }

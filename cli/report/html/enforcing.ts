@@ -2,6 +2,7 @@ import { formatDuration } from "../../../shared/runtime/duration.ts";
 import { jobName } from "../../job-names.ts";
 import { counted, grouped } from "../../output/text.ts";
 import { html, type Markup } from "../../replay/html/markup.ts";
+import { describeWouldRequeue } from "../figures.ts";
 import { adviceOf, policyLines, type Suggestion } from "../graces.ts";
 import { gpuSecondsBetween } from "../losses.ts";
 import { labelOf, type ReportRow } from "../rows.ts";
@@ -10,16 +11,19 @@ import { gpuHoursOf, totalsOf } from "../totals.ts";
 import { hours } from "./breakdown.ts";
 import { minuteOf } from "./periods.ts";
 
-const gpuSecondsAfter = ({ losses, wouldHave }: ReportRow) =>
-  gpuSecondsBetween(losses, wouldHave?.at ?? 0, Number.POSITIVE_INFINITY);
+const gpuSecondsAfter = ({ losses, wouldFreeAt }: ReportRow) =>
+  wouldFreeAt === undefined ? 0 : gpuSecondsBetween(losses, wouldFreeAt, Number.POSITIVE_INFINITY);
 
-export function wouldHaveDone({ incidentRows, totals, suggestions }: Summary): Markup {
+export function wouldHaveDone(summary: Summary): Markup {
+  const { incidentRows, totals, suggestions } = summary;
   if (suggestions.length === 0) return html`<p>Every one of these jobs was under enforce mode already.</p>`;
   const unrecovered = incidentRows.filter(
     ({ wouldHave, wouldHaveHarmed }) => wouldHave?.action === "fail" && !wouldHaveHarmed,
   );
   const replaced = incidentRows.filter(({ wouldHave }) => wouldHave?.action === "replace").length;
-  const freed = gpuHoursOf(unrecovered.reduce((sum, row) => sum + gpuSecondsAfter(row), 0));
+  const freed = gpuHoursOf(
+    incidentRows.filter(({ wouldHaveHarmed }) => !wouldHaveHarmed).reduce((sum, row) => sum + gpuSecondsAfter(row), 0),
+  );
   const { stuck, ended, failedByOwner, failedByUnstick } = totalsOf(unrecovered);
   const endings: [number, string][] = [
     [totals.wouldHaveHarmed, "recovered, so failing would have harmed them"],
@@ -32,7 +36,8 @@ export function wouldHaveDone({ incidentRows, totals, suggestions }: Summary): M
   return html`<p>Where unstick only observed, enforce mode would have failed <b>${counted(totals.wouldHaveFailed, "job")}</b>,
 and replaced a pod in ${counted(replaced, "other")}.${totals.wouldHaveFailed > 0 && " Of those that it would have failed:"}</p>
 ${totals.wouldHaveFailed > 0 && html`<ul>${items}</ul>`}
-${freed > 0 && html`<p>Those that did not recover held about <b>${hours(freed)} GPU-hours</b> after they would have been failed.</p>`}`;
+${totals.wouldHaveRequeued > 0 && html`<p>${describeWouldRequeue(summary)}</p>`}
+${freed > 0 && html`<p>The jobs that it would not have harmed held about <b>${hours(freed)} GPU-hours</b> after it would have requeued or failed them.</p>`}`;
 }
 
 export function graces(suggestions: Suggestion[]): Markup {

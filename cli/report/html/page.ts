@@ -40,7 +40,7 @@ function tiles({ totals, suggestions, cluster, gpuHoursGivenBack }: Summary): Ma
     html`<li class="${look}"><a href="${href}"><b>${figure}</b>${meaning}</a>`;
   const { gpuHours, incidents, stuck, failedByUnstick, saved, wouldHaveFailed, wouldHaveHarmed } = totals;
   const observed = suggestions.length > 0;
-  const acted = !observed || failedByUnstick + totals.podsReplaced > 0;
+  const acted = !observed || failedByUnstick + totals.podsReplaced + totals.requeued > 0;
   const harm = "of those recovered, and would have been harmed";
   return html`<ul class="tiles">${[
     tile(
@@ -49,8 +49,15 @@ function tiles({ totals, suggestions, cluster, gpuHoursGivenBack }: Summary): Ma
       `GPU-hours lost${cluster ? `, ${percent(cluster.shareLost)} of the cluster's` : ""}`,
     ),
     tile("#where", grouped(incidents), `jobs affected, with ${grouped(stuck)} still stuck`),
-    acted && tile("#method", hours(gpuHoursGivenBack), "GPU-hours given back, by estimate"),
-    acted && tile("#method", grouped(saved), `saved by unstick, and ${grouped(failedByUnstick)} failed by it`),
+    acted && tile("#method", hours(gpuHoursGivenBack), "GPU-hours given back, partly by estimate"),
+    acted &&
+      tile(
+        "#method",
+        grouped(saved),
+        `saved by a requeue or a new pod, and ${grouped(failedByUnstick)} failed by unstick`,
+      ),
+    totals.wouldHaveRequeued > 0 &&
+      tile("#enforcing", grouped(totals.wouldHaveRequeued), "that enforcing would only have requeued"),
     observed && tile("#enforcing", grouped(wouldHaveFailed), "that enforcing would have failed"),
     observed && wouldHaveHarmed > 0 && tile("#harmed", grouped(wouldHaveHarmed), harm, "bad"),
     observed && wouldHaveHarmed === 0 && tile("#enforcing", "0", harm, "good"),

@@ -4,27 +4,38 @@
 {{- $jobs := include "unstick.jobSeries" . }}
 {{- /* No series means none only while the exporter answers. */}}
 {{- $zero := printf "0 * sum(unstick_watched_pods{%s})" $ours }}
-- row: Jobs in trouble
+- row: Stuck jobs and their GPUs
 - title: Stuck jobs
   type: stat
-  width: 6
+  width: 4
   queries:
     - expr: sum(unstick_open_incidents{ {{- $jobs }}, state="Stuck"}) or {{ $zero }}
 - title: GPUs that they hold
   type: stat
-  width: 6
+  width: 4
   warnAt: 1
   queries:
     - expr: sum(unstick_stuck_gpus{ {{- $jobs }}, state="Stuck"}) or {{ $zero }}
-- title: GPU-hours held in trouble
+- title: GPU-hours held while stuck
   description: Over the dashboard's whole time.
   type: stat
-  width: 6
+  width: 4
   queries:
     - expr: sum(increase(unstick_stuck_gpu_seconds_total{ {{- $jobs }}}[$__range])) / 3600 or {{ $zero }}
+- title: Requeued jobs
+  description: Suspended by unstick, or being retried. They count as stuck until a retry runs.
+  type: stat
+  width: 4
+  queries:
+    - expr: sum(unstick_requeued_jobs{ {{- $jobs }}}) or {{ $zero }}
+- title: GPUs that they gave back
+  type: stat
+  width: 4
+  queries:
+    - expr: sum(unstick_requeue_freed_gpus{ {{- $jobs }}}) or {{ $zero }}
 - title: Suspect nodes
   type: stat
-  width: 6
+  width: 4
   warnAt: 1
   queries:
     - expr: sum(max by (cause, quarantine) (unstick_suspect_nodes{ {{- $ours }}})) or {{ $zero }}

@@ -81,7 +81,13 @@ describeTier("cluster", "the chart's dashboard and alerts, on a Prometheus that 
       .sort();
 
   it("shows zeros, and raises no alert, while all is well", async () => {
-    for (const title of ["Stuck jobs", "GPUs that they hold", "Suspect nodes", "GPU-hours held in trouble"])
+    for (const title of [
+      "Stuck jobs",
+      "GPUs that they hold",
+      "Suspect nodes",
+      "GPU-hours held while stuck",
+      "Requeued jobs",
+    ])
       await expect.poll(() => seriesOf(title, "")).toEqual({ "": 0 });
     await expect.poll(raised).toEqual([]);
   });
