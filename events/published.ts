@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { crashKindSchema } from "./crash.ts";
 import { envelope, jobRefSchema, timestamp } from "./envelope.ts";
 
 export const culpritSchema = z.object({
@@ -35,7 +36,11 @@ const problem = z.object({
   pods: z.array(culpritSchema).describe("Up to ten affected pods, the culprit first."),
   affectedPods: z.int(),
   gpus: z.number().describe("GPUs that the job's pods hold."),
-  suspectNode: z.string().optional(),
+  suspectNode: z.string().optional().describe("The culprit's node, if that has an open NodeIncident."),
+  crash: z
+    .object({ kind: crashKindSchema, error: z.string().optional().describe("Only with publishErrors in the policy.") })
+    .optional()
+    .describe("Whose fault a crash was, by the first real error in the job's logs."),
   repeats: z
     .int()
     .optional()

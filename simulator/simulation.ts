@@ -5,6 +5,7 @@ import type { Output, Sample } from "../events/signals.ts";
 import { Exporter } from "../exporter/exporter.ts";
 import type { Host } from "../functions/reconcile/context.ts";
 import { batchOf, handleBatch } from "../functions/reconcile/handler.ts";
+import { crashFromRecords } from "../shared/crashes/recorded.ts";
 import { HangLease } from "../shared/incident/hang-lease.ts";
 import { kindOf } from "../shared/kinds/registry.ts";
 import type { Cluster } from "../shared/kubernetes/api/cluster.ts";
@@ -37,6 +38,8 @@ export interface SimulationOptions {
   quarantineNodes?: boolean;
   /** The caller runs controllers of its own, which answer a suspension. */
   hasControllers?: boolean;
+  /** The caller puts logs into the cluster. A recording has only the kinds of its crashes. */
+  readsLogs?: boolean;
   onEvent(event: PublishedEvent): void;
   onNodeEvent?(event: NodeEvent): void;
   /** Each write that the in-memory cluster accepted, those to incidents included. */
@@ -103,6 +106,9 @@ export class Simulation {
       publisher: { publish: async (events) => events.forEach(onEvent) },
       nodePublisher: onNodeEvent && { publish: async (events) => events.forEach(onNodeEvent) },
       installation: { cluster: name, policy, enforce, quarantineNodes, home: "default" },
+      recordedCrash: options.readsLogs
+        ? undefined
+        : (pods, patterns) => crashFromRecords(this.cluster.crashes, pods, patterns),
       rights: async () => ALL_RIGHTS,
       now: () => this.#now,
       log: { ...silentLog, error: (fields) => (this.#problem = JSON.stringify(fields)) },

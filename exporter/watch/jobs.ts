@@ -2,6 +2,7 @@ import type { ReportedFailure } from "../../events/change.ts";
 import type { Cause } from "../../shared/classifier/causes.ts";
 import { diagnose, diagnoseJobEvent } from "../../shared/classifier/messages/diagnose.ts";
 import type { Job, Kind } from "../../shared/kinds/job.ts";
+import { readSignature } from "../../shared/kinds/signature.ts";
 import type { KubeEvent } from "../../shared/kubernetes/objects/kube-event.ts";
 import { scrub } from "../../shared/kubernetes/objects/privacy.ts";
 import type { Policy } from "../../shared/policy/schema.ts";
@@ -150,7 +151,9 @@ export class Jobs {
     const labels = publishedLabels(this.#policy, entry.ownerChain);
     const reported = { reason: scrub(state.reason, 200), message: scrub(state.message), labels };
     this.#failures.set(entry, { reported, at: state.at ?? now, tries: 0 });
-    this.#delayed.set(entry, now + SETTLE);
+    // The controller is deleting the pods that still run, and one of them may hold the real error in its log.
+    const isUrgent = !readSignature(state.message) && !entry.outer?.hasChild;
+    this.#delayed.set(entry, isUrgent ? now : now + SETTLE);
   }
 
   /** Skips a failure that is published already or over a day old, such as those found on the day of installing. */

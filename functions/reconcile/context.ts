@@ -1,5 +1,7 @@
 import type { NodeEvent } from "../../events/node.ts";
 import type { OutboundEvent } from "../../events/outbound.ts";
+import type { CrashPattern } from "../../shared/crashes/crash.ts";
+import type { CrashReport } from "../../shared/crashes/read-crash.ts";
 import { CHECK_TIMEOUT } from "../../shared/decision/claim.ts";
 import { readControlLease } from "../../shared/incident/control-lease.ts";
 import { noHome } from "../../shared/incident/no-home.ts";
@@ -9,6 +11,7 @@ import { type Cluster, isNamespaceGoing, readObject } from "../../shared/kuberne
 import { readNamespace } from "../../shared/kubernetes/api/read-snapshot.ts";
 import type { Rights } from "../../shared/kubernetes/api/rights.ts";
 import { HEARTBEAT_NAMESPACE, parseHeartbeat, parseNode } from "../../shared/kubernetes/objects/node.ts";
+import type { Pod } from "../../shared/kubernetes/objects/pod.ts";
 import { LEASES, NODE_INCIDENTS, NODES } from "../../shared/kubernetes/objects/resource.ts";
 import type { Installation } from "../../shared/policy/effective.ts";
 import type { Log } from "../../shared/runtime/log.ts";
@@ -25,6 +28,8 @@ export interface Host {
   installation: Installation;
   /** What the installation may do, for a job in this namespace. The first call makes requests. */
   rights(namespace?: string): Promise<Rights>;
+  /** Replay has the kinds of crash that were recorded, and no logs. */
+  recordedCrash?(pods: Pod[], patterns: CrashPattern[]): CrashReport;
   now(): number;
   /** Since when the API server has answered this process without a break. */
   contactSince?(): number;

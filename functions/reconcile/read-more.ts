@@ -1,4 +1,5 @@
 import type { NodeFacts } from "../../shared/classifier/facts.ts";
+import { crashFromStatuses, readCrash } from "../../shared/crashes/read-crash.ts";
 import type { Answers, Inputs, JobInputs, Read } from "../../shared/decision/inputs.ts";
 import { readConfirmedHang } from "../../shared/incident/hang-lease.ts";
 import { LABELS, parseIncident, readRuns } from "../../shared/incident/incident.ts";
@@ -61,6 +62,8 @@ async function answer(read: Read, inputs: Inputs | JobInputs, context: Context):
         if (earlierRuns.length > 0) return { earlierRuns };
       }
       return { earlierRuns: [] };
+    case "crash":
+      return { crash: job && (await readCrashOf(job, read.withLogs, context)) };
     case "log": {
       const tail = cluster.logTail(
         { resource: PODS, namespace, name: read.pod },
@@ -81,4 +84,14 @@ async function readNodeFacts(name: string, context: Context): Promise<[string, N
     name,
     { node, suspicion: { message, idlePeers, taintAwaited: quarantine.state === "held" && !quarantine.why } },
   ];
+}
+
+async function readCrashOf({ snapshot: { job, pods }, policy }: JobInputs, withLogs: boolean, context: Context) {
+  const patterns = policy.settings.crashPatterns;
+  if (context.recordedCrash) return context.recordedCrash(pods, patterns);
+  if (!withLogs) return crashFromStatuses(pods, patterns);
+  const report = await readCrash(context.cluster, pods, patterns);
+  if (report.unreadable.some(({ why }) => why === "forbidden"))
+    context.log.warn({ job: job.ref }, "unstick may not read pods/log, so it cannot keep the error of a crashed pod");
+  return report;
 }

@@ -50,7 +50,7 @@ export function classify(snapshot: Snapshot, earlier: Memory, settings: Settings
 
   const times = tracked.flatMap((other) => [other.dueAt, reportAtOf(plan) > now ? reportAtOf(other) : 0]);
   const ordered = plans.map(({ symptom }) => symptom);
-  const finding = withEngine(findingOf(plan, ordered, gpusHeldBy(snapshot.pods)), snapshot);
+  const finding = withEngine(findingOf(plan, ordered, gpusHeldBy(snapshot.pods), facts), snapshot);
   const changesAt = Math.min(...times.filter((time) => time > now));
   return { is: "unhealthy", memory, facts, plan, finding, plans, tracked, changesAt };
 }

@@ -1,3 +1,4 @@
+import type { Crash } from "../crashes/crash.ts";
 import type { JobTree } from "../kinds/job-tree.ts";
 import type { KubeEvent } from "../kubernetes/objects/kube-event.ts";
 import type { Node } from "../kubernetes/objects/node.ts";
@@ -20,6 +21,9 @@ export interface Snapshot extends JobTree {
   requeue?: Requeue;
   inOutage?: boolean;
   lacksRequeueRight?: boolean;
+  /** The first real error in the logs of its crashed pods, and whether some log is still to come. */
+  crash?: Crash;
+  awaitsLog?: boolean;
 }
 
 export interface NodeFacts {

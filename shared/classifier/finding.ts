@@ -1,5 +1,7 @@
 import * as z from "zod";
+import { type CrashKind, crashKindSchema } from "../../events/crash.ts";
 import { type Culprit, culpritSchema, engineSchema } from "../../events/published.ts";
+import type { Crash } from "../crashes/crash.ts";
 import { describeEngine, engineOf } from "../kinds/engines.ts";
 import type { JobTree } from "../kinds/job-tree.ts";
 import { nameProgram } from "../kubernetes/objects/privacy.ts";
@@ -7,8 +9,9 @@ import { formatDuration } from "../runtime/duration.ts";
 import { groupBy } from "../runtime/group-by.ts";
 import { instant } from "../runtime/instant.ts";
 import { CAUSES, type Cause, isWaitClass } from "./causes.ts";
+import type { Facts } from "./facts.ts";
 import { causeSchema } from "./memory.ts";
-import { onSuspectNode } from "./plan/blame.ts";
+import { crashKindOf, nodeOf, peersStarted } from "./plan/blame.ts";
 import type { Plan } from "./plan/rule.ts";
 import type { Symptom } from "./symptom.ts";
 
@@ -27,6 +30,7 @@ export const findingSchema = z.object({
   gpus: z.number(),
   suspectNode: z.string().optional(),
   engine: engineSchema.optional(),
+  crash: z.object({ kind: crashKindSchema }).optional(),
   /** The rule that named the cause, and the setting that chose the response. */
   rule: z.string(),
   setting: z.string(),
@@ -45,7 +49,7 @@ export function nameCulprit({ name, role, container }: Culprit): string {
 const isTooFew = (symptom: Symptom) => symptom.type === "crash" && symptom.tooFew;
 
 /** `all` begins with the symptom of the primary plan. */
-export function findingOf(primary: Plan, all: Symptom[], gpus: number): Finding {
+export function findingOf(primary: Plan, all: Symptom[], gpus: number, facts: Facts): Finding {
   const { symptom, track, peers, response, reasons } = primary;
   const { cause, culprit, detail, rule } = symptom;
   const alike = all.flatMap(
@@ -53,19 +57,21 @@ export function findingOf(primary: Plan, all: Symptom[], gpus: number): Finding 
   );
   const affected = [...groupBy(alike, ({ name }) => name).values()].flatMap((containers) => containers.slice(0, 1));
   // A pod that fails beside healthy peers is replaced like one on a bad node, and says nothing against its own.
-  const causeClass =
-    peers.onSameNode && !reasons.some(({ rule }) => rule === onSuspectNode.name) ? CAUSES[cause].class : primary.class;
-  const onNode = causeClass === "node" || cause === "NodeLost" || cause === "PodRejected";
-  const suspectNode = onNode ? culprit?.node : undefined;
-  const byContrast = causeClass !== CAUSES[cause].class;
+  const causeClass = peers.onSameNode && reasons[0]?.rule === peersStarted.name ? CAUSES[cause].class : primary.class;
+  const isSuspect = causeClass === "node" && nodeOf(symptom, facts)?.suspicion !== undefined;
+  const kind = crashKindOf(symptom, facts);
+  const { hint } = CAUSES[cause];
+  const blamesNode = causeClass === "node" && CAUSES[cause].class !== "node";
   return {
     cause,
     class: causeClass,
     message: culprit ? `${nameCulprit(culprit)}: ${detail}` : detail,
     program: symptom.program,
-    hint: byContrast
-      ? `${peers.started > 0 ? "Its peers started" : "Other jobs fail there too"}, so check node ${suspectNode} first. ${CAUSES[cause].hint}`
-      : CAUSES[cause].hint,
+    hint:
+      remedyForCrash(kind, facts.crash) ??
+      (blamesNode
+        ? `${peers.started > 0 ? "Its peers started" : "The pod fails on one node"}, so check node ${culprit?.node} first. ${hint}`
+        : hint),
     since: isWaitClass(primary.class) ? Math.min(track.since, track.onset ?? track.since) : track.since,
     evidence: [
       ...(peers.started > 0 ? [`${peers.started} other pods of its role got past this with the same image`] : []),
@@ -74,11 +80,24 @@ export function findingOf(primary: Plan, all: Symptom[], gpus: number): Finding 
     pods: affected.slice(0, MAX_CULPRITS),
     affectedPods: affected.length,
     gpus,
-    suspectNode,
+    suspectNode: isSuspect ? culprit?.node : undefined,
+    crash: kind && { kind },
     rule,
     setting: `${response.setting}: ${response.action}${response.action === "report" ? "" : ` after ${formatDuration(response.grace)}`}`,
   };
 }
+
+const CRASH_REMEDIES: Partial<Record<CrashKind, string>> = {
+  program: "Fix the error in the program or its settings. unstick explain shows the traceback.",
+  memory: "Use a smaller batch or model, or ask for more GPU or host memory. unstick explain shows which ran out.",
+  node: "Ask an administrator to check the GPUs and the driver of the pod's node. unstick explain shows the error.",
+  service: "Check the storage, hub or network that the error names. unstick explain shows the error.",
+  peer: "Look for a pod of the job that was deleted, evicted or killed. The pods that left a log only lost that peer.",
+};
+
+/** Undefined where the output says no more than the pod's status. */
+export const remedyForCrash = (kind: CrashKind | undefined, crash: Crash | undefined) =>
+  kind && crash?.source !== "status" ? CRASH_REMEDIES[kind] : undefined;
 
 /** People know a task by its engine's names for it, and not by its pod's. */
 export function withEngine(finding: Finding, { job, pods }: JobTree): Finding {

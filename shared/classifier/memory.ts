@@ -98,6 +98,8 @@ export const memorySchema = z.object({
   whyNotRequeued: z.string().optional(),
   /** The job may have run stably while no exporter was watching. */
   mayHaveRun: z.boolean().optional(),
+  /** The crashed runs whose output was last read, and how many such reads there have been. */
+  crashReads: z.object({ runs: z.array(z.string()), times: z.int() }).optional(),
 });
 export type Memory = z.infer<typeof memorySchema>;
 

@@ -2,8 +2,8 @@ import type { Container, Pod } from "../kubernetes/objects/pod.ts";
 import { hasStarted, isLive, podHasStarted } from "../kubernetes/objects/pod-facts.ts";
 import { groupBy } from "../runtime/group-by.ts";
 import { CAUSES, isWaitClass } from "./causes.ts";
-import { isCrashing } from "./detectors/restarts.ts";
 import type { Facts } from "./facts.ts";
+import { isCrashing } from "./failures/restarts.ts";
 import type { Symptom } from "./symptom.ts";
 import { containerOf, podOf, podsOf } from "./symptom.ts";
 

@@ -1,3 +1,4 @@
+import type { CrashKind } from "../../events/crash.ts";
 import type { Culprit } from "../../events/published.ts";
 import type { JobTree } from "../kinds/job-tree.ts";
 import type { Container, Pod } from "../kubernetes/objects/pod.ts";
@@ -51,6 +52,13 @@ export interface Crash extends Common {
   /** Where each crash ends a pod: the replica, and when the first pod of the streak was created. */
   replica?: string;
   firstPodAt?: number;
+  lastPod?: Pod;
+  /** Whose fault the logs say it is. */
+  kind: CrashKind | undefined;
+  /** One pod after another cannot start, all on one node. */
+  neverStarts: boolean;
+  /** With one more round of failures, the job's own controller would give up. */
+  lastChance: boolean;
   streak: NonNullable<Track["streak"]>;
   /** The streak has begun again, so its track's times no longer hold. */
   anew: boolean;
@@ -86,6 +94,9 @@ export type Symptom = StartError | Refusal | Crash | Wait | JobSymptom;
 
 /** The live pod, where there is one to replace. */
 export const podOf = (symptom: Symptom) => ("pod" in symptom ? symptom.pod : undefined);
+/** The live pod, or else the last of those that have failed. */
+export const lastPodOf = (symptom: Symptom) =>
+  podOf(symptom) ?? (symptom.type === "crash" ? symptom.lastPod : undefined);
 export const containerOf = (symptom: Symptom) => ("container" in symptom ? symptom.container : undefined);
 export const onsetOf = (symptom: Symptom) => ("onset" in symptom ? symptom.onset : undefined);
 

@@ -11,6 +11,7 @@ import { transition } from "../incident/transition.ts";
 import type { Requeue } from "../requeue/record.ts";
 import { digest } from "../runtime/digest.ts";
 import { DAY, HOUR, MINUTE } from "../runtime/duration.ts";
+import { withCrash } from "./crash.ts";
 import type { Decision } from "./decision.ts";
 import { followPlan } from "./follow-plan.ts";
 import { endProblem, retainOrDelete } from "./inactive.ts";
@@ -26,7 +27,11 @@ import { annotationWarnings } from "./warnings.ts";
 export const HEARTBEAT = 5 * MINUTE;
 
 export function decideActive(before: Status, inputs: JobInputs): Decision | Needs {
-  const status = { ...runAgain(before, inputs), failing: undefined, requeue: unlessStable(before.requeue, inputs) };
+  const status = {
+    ...withCrash(runAgain(before, inputs), inputs),
+    failing: undefined,
+    requeue: unlessStable(before.requeue, inputs),
+  };
   const verdict = verdictOn(status, inputs);
   if ("needs" in verdict) return verdict;
   const checked = { ...status, memory: verdict.memory };
@@ -51,9 +56,10 @@ const unlessStable = (requeue: Requeue | undefined, inputs: JobInputs) =>
 function decideHealthy(before: Status, inputs: JobInputs): Decision | Needs {
   const { now } = inputs;
   const attemptIsStableAt = before.requeue ? stableAt(before.requeue, inputs) : now;
-  // A resumed job shows no error until its pods have tried to start.
-  if (!Number.isFinite(attemptIsStableAt) && isOpen(before.state))
-    return { status: { ...before, plan: undefined }, nextCheckAt: now + ATTEMPT_CHECK };
+  // A resumed job shows no error until its pods have tried to start, and one that crashed until they have run a while.
+  const mayFailAgain = before.finding?.crash ? attemptIsStableAt > now : !Number.isFinite(attemptIsStableAt);
+  if (mayFailAgain && isOpen(before.state))
+    return { status: { ...before, plan: undefined }, nextCheckAt: Math.min(attemptIsStableAt, now + ATTEMPT_CHECK) };
   const recovers = isOpen(before.state) && inputs.snapshot.job.state.is === "active";
   const needs = unanswered(inputs, recovers && { what: "stillActive" });
   if (needs) return needs;

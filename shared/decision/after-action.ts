@@ -38,7 +38,7 @@ function afterSuccess(status: Status, act: DueAct, inputs: JobInputs): Decision 
   const { now } = inputs;
   switch (act.type) {
     case "replace": {
-      const warnings = [announce.replaced(`${act.pod.meta.uid}.replaced`, act.finding)];
+      const warnings = [announce.replaced(`${act.pod.meta.uid}.replaced`, act.finding, status)];
       return { status: settleClaim(status, [], inputs), warnings, nextCheckAt: now + SECOND };
     }
     case "requeue":

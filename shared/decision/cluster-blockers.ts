@@ -1,8 +1,10 @@
+import type { Facts } from "../classifier/facts.ts";
 import type { Finding } from "../classifier/finding.ts";
 import { hangLimit } from "../classifier/hangs/times.ts";
 import { outageStart } from "../classifier/outages/burst.ts";
 import { CLUSTER_BLOCKERS, withBlockers } from "../classifier/plan/blockers.ts";
 import { conditionsOf, RECENT } from "../classifier/plan/conditions.ts";
+import { isLastChance } from "../classifier/plan/last-chance.ts";
 import type { Plan } from "../classifier/plan/rule.ts";
 import type { Status } from "../incident/schema.ts";
 import { SECOND } from "../runtime/duration.ts";
@@ -18,7 +20,7 @@ const NEEDS_NO_KUBELET = ["NodeLost", "StuckTerminating", "PodRejected"];
  */
 export function withClusterBlockers(
   status: Status,
-  { plan, finding }: { plan: Plan; finding: Finding },
+  { plan, finding, facts: ofJob }: { plan: Plan; finding: Finding; facts: Facts },
   matters: boolean,
   inputs: JobInputs,
 ): { plan: Plan; history: Status["restraints"] } | Needs {
@@ -52,7 +54,7 @@ export function withClusterBlockers(
     hold: policy.annotated.hold,
     maxHold: policy.settings.maxHold,
     patience: policy.settings.patience,
-    wasRequeued: status.requeue !== undefined,
+    cannotWait: status.requeue !== undefined || isLastChance(plan, ofJob),
     paused: control?.paused ?? false,
     resumedAt: control?.resumedAt,
     controlIsUnreadable: matters && enforces && !control,

@@ -9,15 +9,16 @@ import { scrub } from "../kubernetes/objects/privacy.ts";
 import { MODE, readMode } from "../policy/annotations.ts";
 import { DAY, MINUTE, SECOND } from "../runtime/duration.ts";
 import { cleanUp } from "./clean-up.ts";
+import { crashRead, withCrash } from "./crash.ts";
 import type { Decision } from "./decision.ts";
 import { type Ending, failureCause } from "./failure-cause.ts";
 import { decideInactive, retainOrDelete } from "./inactive.ts";
-import type { Inputs, JobInputs, Needs } from "./inputs.ts";
+import { type Inputs, type JobInputs, type Needs, unanswered } from "./inputs.ts";
 import { eventData, idOf, publish, record } from "./journal.ts";
 import { decideLeftovers, leftoversOf } from "./leftovers.ts";
 import { withOutput } from "./output.ts";
 import { countRepeats } from "./repeats.ts";
-import { announce } from "./warnings.ts";
+import { announce, crashWarnings } from "./warnings.ts";
 
 /** Publishes any job's failure, and cleans up after one that unstick failed. Each step is safe to repeat. */
 export function decideFailed(before: Status, shown: Ending, inputs: JobInputs): Decision | Needs {
@@ -34,11 +35,20 @@ export function decideFailed(before: Status, shown: Ending, inputs: JobInputs): 
   if (isOurs && policy.mode === "enforce") return sweep(status, ending, isNews, inputs);
   const { job, pods } = snapshot;
   const leavesPods = !isOurs && job.kind.origin !== "inferred" && pods.some(isLive) && !job.expects.waitsFor;
-  if (!leavesPods) return retainOrDelete(status, false, inputs);
-  return decideLeftovers(status, leftoversOf(snapshot, "failed", status.closedAt ?? now), inputs);
+  const decision = leavesPods
+    ? decideLeftovers(status, leftoversOf(snapshot, "failed", status.closedAt ?? now), inputs)
+    : retainOrDelete(status, false, inputs);
+  if ("needs" in decision || !isNews) return decision;
+  return {
+    ...decision,
+    warnings: [...crashWarnings(idOf("crashed", status, inputs), status), ...(decision.warnings ?? [])],
+  };
 }
 
-function noteFailure(before: Status, ending: Ending, isOurs: boolean, inputs: JobInputs): Status | Needs {
+function noteFailure(unread: Status, ending: Ending, isOurs: boolean, inputs: JobInputs): Status | Needs {
+  const needs = unanswered(inputs, !isOurs && crashRead(unread, true, inputs));
+  if (needs) return needs;
+  const before = withCrash(unread, inputs);
   const finding = failureCause(before, ending, inputs.snapshot.pods, inputs);
   if ("needs" in finding) return finding;
   const status = countRepeats(before, finding, inputs);
@@ -60,7 +70,7 @@ export function sweep(status: Status, ending: Ending, isNews: boolean, inputs: J
   const { now } = inputs;
   const { writes, left } = cleanUp({ ...ending, at: now }, inputs);
   const { finding } = status;
-  const warnings = isNews && finding ? [announce.failed(idOf("failed", status, inputs), finding, inputs)] : [];
+  const warnings = isNews && finding ? [announce.failed(idOf("failed", status, inputs), finding, status)] : [];
   const sweeping = { status, warnings, act: { type: "finish" as const, writes } };
   if (left === "moreToDelete") return { ...sweeping, nextCheckAt: now + SECOND };
   if (left === "justDeleted" || isNews) return { ...sweeping, nextCheckAt: now + SWEEP_AFTER };

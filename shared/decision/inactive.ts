@@ -53,6 +53,8 @@ export function retainOrDelete(status: Status, jobGoesOn: boolean, { installatio
   const retention = isOrdinary ? ORDINARY_RETENTION : installation.policy.retention;
   const expiresAt = status.state === "Counting" ? now : (status.closedAt ?? now) + retention;
   if (expiresAt > now) return { status, nextCheckAt: expiresAt };
-  const counts = (jobGoesOn && hasSomethingToCount(status.memory)) || status.claim !== undefined;
+  // The pod that had the error may be gone by the time that its job fails.
+  const hasError = status.crash !== undefined && status.crash.source !== "status";
+  const counts = (jobGoesOn && (hasSomethingToCount(status.memory) || hasError)) || status.claim !== undefined;
   return counts ? { status, nextCheckAt: now + retention } : { status, nextCheckAt: now + DAY, storage: "delete" };
 }

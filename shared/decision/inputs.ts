@@ -3,6 +3,7 @@ import type { Activity } from "../../events/signals.ts";
 import type { Snapshot } from "../classifier/facts.ts";
 import type { RelatedIncident } from "../classifier/outages/burst.ts";
 import type { ClusterFacts } from "../classifier/plan/conditions.ts";
+import type { CrashReport } from "../crashes/read-crash.ts";
 import type { ControlLease } from "../incident/control-lease.ts";
 import type { Incident } from "../incident/incident.ts";
 import type { SharedProblem } from "../incident/related.ts";
@@ -35,6 +36,7 @@ export type Read =
   | { what: "control" | "allNodes" | "confirmedHang" | "stillActive" | "queueWorkload" | "mayRequeue" }
   | { what: "nodes"; names: string[] }
   | { what: "kubelet" | "nodeIsSuspect"; node: string }
+  | { what: "crash"; withLogs: boolean }
   | { what: "events"; uids: string[] }
   | { what: "related"; problem: Omit<SharedProblem, "jobUid" | "since"> }
   | { what: "earlierAttempts"; wrapperKey: string }
@@ -60,6 +62,7 @@ export interface Answers extends Record<Read["what"], unknown> {
   earlierAttempts: Incident[];
   /** The other runs that were reported after the first of the times that finds any. */
   earlierRuns: { at: number; cause: string | undefined; repeats: number }[];
+  crash: CrashReport | undefined;
   log: string;
 }
 

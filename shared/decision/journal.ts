@@ -6,7 +6,7 @@ import { incidentName } from "../incident/incident.ts";
 import type { EntryType, Status } from "../incident/schema.ts";
 import { clip, nameProgram } from "../kubernetes/objects/privacy.ts";
 import { isoOf } from "../runtime/instant.ts";
-import type { Inputs } from "./inputs.ts";
+import type { Inputs, JobInputs } from "./inputs.ts";
 
 const MAX_HISTORY = 24;
 
@@ -33,7 +33,10 @@ export const publish = (status: Status, event: PublishedEvent): Status =>
   status.outbox.some(({ id }) => id === event.id) ? status : { ...status, outbox: [...status.outbox, event] };
 
 /** What every event about a job carries. */
-export function eventData(finding: Finding, status: Status, { incident: { job }, installation }: Inputs): Problem {
+export function eventData(finding: Finding, status: Status, inputs: Inputs | JobInputs): Problem {
+  const { installation } = inputs;
+  const { job } = inputs.incident;
+  const publishesErrors = "policy" in inputs && inputs.policy.settings.publishErrors;
   const { rule: _rule, setting: _setting, program: _program, since, ...told } = finding;
   const { labels, mode, run, wrapper } = status;
   return {
@@ -43,6 +46,7 @@ export function eventData(finding: Finding, status: Status, { incident: { job },
     retryable: isRetryable(finding),
     repeats: run?.repeats || undefined,
     wrapper: wrapper?.name,
+    crash: finding.crash && { ...finding.crash, error: publishesErrors ? status.crash?.error : undefined },
     engine: finding.engine && { ...finding.engine, repeats: run?.followsTask || undefined },
   };
 }

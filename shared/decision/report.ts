@@ -72,7 +72,7 @@ export function warnOfCrashCount(status: Status, { finding, plan }: Planned, inp
   const sparedBy = reasons.filter(({ type }) => type === "action").map(({ rule }) => rule);
   const isComing = symptom.type === "crash" && symptom.crashes >= 2 && sparedBy.join() === tooFewCrashes.name;
   if (!isComing || status.mode !== "enforce" || wasSaid(status, "counting")) return { status };
-  const warnings = [crashCountWarning(idOf("counting", status, inputs), finding, inputs)];
+  const warnings = [crashCountWarning(idOf("counting", status, inputs), finding, status, inputs)];
   return { status: markSaid(status, "counting"), warnings };
 }
 

@@ -3,7 +3,7 @@ import { isCause } from "../classifier/causes.ts";
 import { type Finding, plainFinding } from "../classifier/finding.ts";
 import { isSteeredAway } from "../classifier/plan/replacing.ts";
 import { earlierRequeue, failAtOf, liftsAvoidance, nodeToAvoid } from "../classifier/plan/requeueing.ts";
-import { podOf } from "../classifier/symptom.ts";
+import { lastPodOf } from "../classifier/symptom.ts";
 import { endAdmission } from "../classifier/tracks.ts";
 import type { Status } from "../incident/schema.ts";
 import { transition } from "../incident/transition.ts";
@@ -29,7 +29,7 @@ export function nextRequeue({ plan, plans, finding, facts }: Planned): Requeue {
   const count = (earlier?.count ?? 0) + 1;
   const avoided = avoidedNodes(job);
   const left = plans.flatMap((other) => nodeToAvoid(other, facts) ?? []).filter((node) => !avoided.includes(node));
-  const pod = podOf(plan.symptom);
+  const pod = lastPodOf(plan.symptom);
   const leavesNode = left.length > 0 || (plan.class === "node" && pod !== undefined && isSteeredAway(pod, facts));
   const { firstWait, longestWait } = settings.requeue;
   const atOnce = leavesNode || liftsAvoidance(plan) || finding.cause === "Hang";
@@ -90,11 +90,11 @@ export function noteRequeue(before: Status, requeue: Requeue, inputs: JobInputs)
     ...{ requeue, requeues, requeuing: undefined, reported: undefined },
     finding: { ...finding, gpus: 0 },
     plan: { action: "resume", at: retryAt },
-    memory: endAdmission(before.memory, false, () => now),
+    memory: { ...endAdmission(before.memory, false, () => now), crashReads: undefined },
   };
   return {
     status,
-    warnings: [announce.requeued(id, finding, requeue, inputs)],
+    warnings: [announce.requeued(id, finding, status, requeue, inputs)],
     nextCheckAt: Math.max(retryAt, now + SECOND),
   };
 }

@@ -3,40 +3,46 @@ import { mergeActivity } from "../classifier/detectors/hangs.ts";
 import { eventsNeeded } from "../classifier/detectors/index.ts";
 import { trackProgress } from "../classifier/detectors/progress.ts";
 import type { Snapshot } from "../classifier/facts.ts";
+import { countRetries } from "../classifier/failures/ledger.ts";
 import type { Memory } from "../classifier/memory.ts";
 import { mayBeTheNode } from "../classifier/nodes/pod-failure.ts";
 import { eventsUnread } from "../classifier/plan/doubts.ts";
-import { spendsRetries } from "../classifier/plan/graces.ts";
+import { spendsRetries } from "../classifier/plan/last-chance.ts";
 import { reportAtOf } from "../classifier/plan/plan.ts";
 import type { Plan } from "../classifier/plan/rule.ts";
-import { countRetries } from "../classifier/retries.ts";
 import type { Status } from "../incident/schema.ts";
 import type { Settings } from "../policy/settings.ts";
 import { avoidedNodes } from "../requeue/avoid-nodes.ts";
 import { needsQueueWorkload } from "../requeue/queue-workload.ts";
 import { isoOf } from "../runtime/instant.ts";
+import { crashRead } from "./crash.ts";
 import { type JobInputs, type Message, type Needs, unanswered } from "./inputs.ts";
 
 /** Classifies a job. Its nodes and most of its Events are asked for only once it is to be reported or acted on. */
-export function verdictOn({ memory: earlier, requeue, restraints }: Status, inputs: JobInputs): Verdict | Needs {
+export function verdictOn(status: Status, inputs: JobInputs): Verdict | Needs {
+  const { memory: earlier, requeue, restraints, crash } = status;
   const { message, answers, policy, now } = inputs;
   const memory = withNews(earlier, inputs);
   const mayNeverFit = message.mayNeverFit || memory.tracks.some(({ cause }) => cause === "NeverFits");
-  const needsAllNodes = unanswered(inputs, mayNeverFit && { what: "allNodes" });
-  if (needsAllNodes) return needsAllNodes;
+  // The controller may delete a crashed pod within seconds, so its log is read at once.
+  const needs = unanswered(inputs, mayNeverFit && { what: "allNodes" }, crashRead(status, false, inputs));
+  if (needs) return needs;
 
   const { allNodes, queueWorkload, nodes = inputs.snapshot.nodes, events = inputs.snapshot.events } = answers;
   const snapshot = {
-    ...{ ...inputs.snapshot, allNodes, nodes, events, queueWorkload, requeue },
+    ...{ ...inputs.snapshot, allNodes, nodes, events, queueWorkload, requeue, crash },
     autoscaler: message.autoscaler,
     inOutage: restraints.outageSince !== undefined,
+    awaitsLog: answers.crash?.unreadable.some(({ why }) => why === "failed"),
     lacksRequeueRight: answers.mayRequeue === false,
   };
   const verdict = classify(snapshot, memory, policy.settings, now);
   if (verdict.is === "healthy") return verdict;
 
   const { plan, tracked } = verdict;
-  const isUrgent = Math.min(plan.dueAt, reportAtOf(plan)) <= now || spendsRetries(plan);
+  const isUrgent =
+    Math.min(plan.dueAt, reportAtOf(plan)) <= now ||
+    (spendsRetries(plan) && (plan.class === "node" || (plan.symptom.type === "crash" && plan.symptom.lastChance)));
   const names = isUrgent ? [...new Set(tracked.flatMap(nodeThatMatters))] : [];
   const lacksEvents = plan.dueAt <= now && plan.blockers.some(({ rule }) => rule === eventsUnread.name);
   const mayBeRequeued =
@@ -47,6 +53,7 @@ export function verdictOn({ memory: earlier, requeue, restraints }: Status, inpu
     unanswered(
       inputs,
       names.length > 0 && { what: "nodes", names },
+      plan.dueAt <= now && crashRead(status, true, inputs),
       mayBeRequeued && policy.mode === "enforce" && { what: "mayRequeue" },
       mayBeRequeued && needsQueueWorkload(snapshot) && { what: "queueWorkload" },
     ) ??

@@ -2,12 +2,12 @@
 
 import type { JobRef } from "../../events/envelope.ts";
 import { type Finding, ownMessage } from "../classifier/finding.ts";
-import { holdCommand, logsCommand, releaseCommand } from "../incident/commands.ts";
+import { holdCommand, releaseCommand } from "../incident/commands.ts";
 import type { Status } from "../incident/schema.ts";
-import { isPod } from "../kinds/inferred.ts";
 import { clockOf } from "../kubernetes/objects/meta.ts";
 import type { Requeue } from "../requeue/record.ts";
 import { MINUTE } from "../runtime/duration.ts";
+import { describeCrash } from "./crash.ts";
 import type { Warning } from "./decision.ts";
 import type { JobInputs } from "./inputs.ts";
 
@@ -25,19 +25,16 @@ function wordsFor(action: string, { pods }: Finding) {
   return { subject: `pod ${pods[0]?.name}`, verb: "replaced", will: "PodWillBeReplaced", would: "PodWouldBeReplaced" };
 }
 
-const describe = (finding: Finding) => `${finding.cause}: ${ownMessage(finding)}. ${finding.hint}`;
+const describe = (finding: Finding, status: Status) =>
+  `${finding.cause}: ${ownMessage(finding)}. ${finding.hint}${describeCrash(finding, status)}`;
 
 const howToHold = (job: JobRef) => `To hold it: ${holdCommand(job.namespace, [job])}`;
 
-function howToSaveLog(finding: Finding, { incident: { job }, policy }: JobInputs): string {
-  const command = policy.settings.keepLogLines === 0 && !isPod(job) && logsCommand(job.namespace, finding);
-  return command ? ` Its logs would go with its pods, since keepLogLines is off, so read them now (${command}).` : "";
-}
-
 /** What is wrong with a stuck job, what will happen to it and when. */
-export function stuckWarning(id: string, finding: Finding, { mode, plan }: Status, inputs: JobInputs): Warning {
+export function stuckWarning(id: string, finding: Finding, status: Status, inputs: JobInputs): Warning {
+  const { mode, plan } = status;
   const { incident, now } = inputs;
-  const problem = describe(finding);
+  const problem = describe(finding, status);
   if (!plan) return { id, reason: "Stuck", message: `This job is stuck, and unstick only reports it. ${problem}` };
 
   const { subject, verb, will, would } = wordsFor(plan.action, finding);
@@ -55,18 +52,24 @@ export function stuckWarning(id: string, finding: Finding, { mode, plan }: Statu
   }
   const outcome = `${subject.replace(/^./, (letter) => letter.toUpperCase())} will be ${verb} ${time}`;
   const unless = plan.action === "free" ? "" : " unless it recovers";
-  const logs = plan.action === "fail" ? howToSaveLog(finding, inputs) : "";
   return {
     id,
     reason: at === undefined ? "Stuck" : will,
-    message: `${outcome}${unless}.${retries} ${problem}${logs} ${howToHold(incident.job)}`,
+    message: `${outcome}${unless}.${retries} ${problem} ${howToHold(incident.job)}`,
   };
 }
 
-export function crashCountWarning(id: string, finding: Finding, inputs: JobInputs): Warning {
+export function crashCountWarning(id: string, finding: Finding, status: Status, inputs: JobInputs): Warning {
   const rule = `unstick acts on this job once it has crashed ${inputs.policy.settings.crashLoop.restarts} times in a row.`;
-  const message = `${rule} ${ownMessage(finding)}.${howToSaveLog(finding, inputs)} ${howToHold(inputs.incident.job)}`;
+  const message = `${rule} ${ownMessage(finding)}.${describeCrash(finding, status)} ${howToHold(inputs.incident.job)}`;
   return { id, reason: "CrashLooping", message };
+}
+
+/** For a job that its own controller has failed. */
+export function crashWarnings(id: string, status: Status): Warning[] {
+  const { finding, failedBy } = status;
+  const error = finding && failedBy === "owner" && describeCrash(finding, status);
+  return error ? [{ id, reason: "Crashed", message: `${finding.hint}${error}` }] : [];
 }
 
 export const annotationWarnings = ({ incident, policy }: JobInputs): Warning[] =>
@@ -78,21 +81,15 @@ export const annotationWarnings = ({ incident, policy }: JobInputs): Warning[] =
 
 /** What unstick has just done. */
 export const announce = {
-  failed(id: string, finding: Finding, { incident, policy }: JobInputs): Warning {
-    const log =
-      policy.settings.keepLogLines > 0
-        ? " Its last lines are kept: see unstick explain."
-        : " Its logs went with its pods, since keepLogLines is off in unstick's policy.";
-    const message = `unstick failed this job: ${ownMessage(finding)}. ${finding.hint}`;
-    return {
-      id,
-      reason: finding.cause,
-      message: finding.class === "crashing" && !isPod(incident.job) ? message + log : message,
-    };
-  },
+  failed: (id: string, finding: Finding, status: Status): Warning => ({
+    id,
+    reason: finding.cause,
+    message: `unstick failed this job: ${ownMessage(finding)}. ${finding.hint}${describeCrash(finding, status)}`,
+  }),
   requeued(
     id: string,
     finding: Finding,
+    status: Status,
     { retryAt, suspendedAt, failAt, avoidNodes }: Requeue,
     { incident }: JobInputs,
   ): Warning {
@@ -102,13 +99,13 @@ export const announce = {
     return {
       id,
       reason: "Requeued",
-      message: `${plan} ${describe(finding)} To try now: ${releaseCommand(incident.job)}`,
+      message: `${plan} ${describe(finding, status)} To try now: ${releaseCommand(incident.job)}`,
     };
   },
-  replaced: (id: string, finding: Finding): Warning => ({
+  replaced: (id: string, finding: Finding, status: Status): Warning => ({
     id,
     reason: "PodReplaced",
-    message: `unstick replaced a pod. ${describe(finding)}`,
+    message: `unstick replaced a pod. ${describe(finding, status)}`,
   }),
   freed: (id: string, { cause, message }: Finding): Warning => ({
     id,

@@ -14,7 +14,7 @@ const COLUMNS = [
   { name: "Plan", type: "string", jsonPath: ".status.plan.action" },
   { name: "Age", type: "date", jsonPath: ".status.firstSeenAt" },
   { name: "Due", type: "string", jsonPath: ".status.plan.at", priority: 1 },
-  { name: "Node", type: "string", jsonPath: ".status.finding.suspectNode", priority: 1 },
+  { name: "Node", type: "string", jsonPath: ".status.finding.pods[0].node", priority: 1 },
   { name: "Message", type: "string", jsonPath: ".status.finding.message", priority: 1 },
 ];
 

@@ -4,6 +4,8 @@ import type { Finding } from "../../shared/classifier/finding.ts";
 import { NO_MEMORY } from "../../shared/classifier/memory.ts";
 import type { RelatedIncident } from "../../shared/classifier/outages/burst.ts";
 import { reportAtOf } from "../../shared/classifier/plan/plan.ts";
+import type { Crash } from "../../shared/crashes/crash.ts";
+import { crashFromStatuses } from "../../shared/crashes/read-crash.ts";
 import { decide } from "../../shared/decision/decide.ts";
 import type { Decision } from "../../shared/decision/decision.ts";
 import type { Answers, JobInputs } from "../../shared/decision/inputs.ts";
@@ -46,11 +48,16 @@ export interface Assessment {
   nodes: string[];
 }
 
-/** Takes the decision that an installation which enforces everywhere would take for each job, and applies none. */
+/**
+ * Takes the decision that an installation which enforces everywhere would take for each job, and applies none.
+ *
+ * @param crashes what the logs of some jobs say, by UID. For the others, their pods' statuses stand in.
+ */
 export async function assess(
   inventory: Inventory,
   policy: Policy,
   suspects: SuspectNode[] = [],
+  crashes = new Map<string, Crash>(),
 ): Promise<Assessment[]> {
   const { cluster, now } = inventory;
   const installation = { cluster: "scan", home: "", policy, enforce: true };
@@ -73,7 +80,8 @@ export async function assess(
       nodes,
     };
 
-    const snapshot = { ...tree, ...nodeFacts, queueWorkload: await readQueueWorkload(cluster, tree) };
+    const crash = crashes.get(job.ref.uid) ?? crashFromStatuses(pods, effective.settings.crashPatterns).crash;
+    const snapshot = { ...tree, ...nodeFacts, crash, queueWorkload: await readQueueWorkload(cluster, tree) };
     const empty = { ...NO_MEMORY, activity: inventory.quiet?.get(job.ref.uid) };
     const memory =
       state.is === "active" && !optedOut && !job.requeueMark
@@ -82,7 +90,7 @@ export async function assess(
     const message = { cluster: "scan", job: job.ref, suspects: [], gone: [], longestRunSeconds: 0, sentAt: now };
     const inputs = memory && {
       ...{ now, installation, message, namespace, snapshot, policy: effective, contactSince: now },
-      incident: { job: job.ref, status: { ...initialStatus(now), memory } },
+      incident: { job: job.ref, status: { ...initialStatus(now), memory, crash } },
       answers: {},
     };
     jobs.push({ assessment, inputs });
@@ -117,6 +125,7 @@ function decideFrom(inputs: JobInputs, related: RelatedIncident[]): Decision {
     nodeIsSuspect: false,
     earlierAttempts: [],
     earlierRuns: [],
+    crash: undefined,
     log: "",
   };
   const decision = decide({ ...inputs, answers });

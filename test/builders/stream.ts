@@ -47,9 +47,10 @@ export class Stream extends Scenario {
       onWrite: (write, time) => writes.push({ ...write, at: Math.round((time - this.start) / 1000) }),
     };
     const simulation = new Simulation(options, moments[0].time);
-    for (const { time, step, object, deleted, signal } of moments) {
+    for (const { time, step, object, deleted, signal, crash } of moments) {
       if (!simulation.skipTo(time)) await simulation.runUntil(time);
       if (step) await step(simulation);
+      else if (crash) simulation.cluster.crashes.set(crash.run, crash);
       else if (signal) simulation.applySignal(signal);
       else if (object) simulation.apply(object, deleted);
     }

@@ -137,6 +137,7 @@ describeTier("cluster", "batch Jobs, end to end", () => {
       const host = hosts[setUp];
       await ended(host, "crashing", "Failed");
       expect((await incidentOf(host, "crashing")).output.log).toBe("no such dataset\n");
+      expect((await incidentOf(host, "crashing")).crash).toMatchObject({ error: "no such dataset", source: "log" });
       expect(JSON.stringify(await host.events())).not.toContain("no such dataset");
     });
 

@@ -80,13 +80,14 @@ describe("a container that restarts in place", () => {
     expectOnlyReports(await stream.play(), "SidecarCrashLoop");
   });
 
-  test("keeps its last words in the incident and out of every event", async () => {
+  test("keeps its last words in its own namespace, and out of every published event", async () => {
     const stream = new Stream();
     restarting(stream).pod().crashes(quick(8), { message: "KeyError: patient 4711" });
     const { events, notices, incidents } = await stream.play();
     expect(incidents[0].status.output.terminationMessage).toBe("KeyError: patient 4711");
     expect(events).toHaveLength(2);
-    expect(JSON.stringify([events, notices])).not.toContain("4711");
+    expect(notices.at(-1).message).toContain("KeyError: patient 4711");
+    expect(JSON.stringify(events)).not.toContain("4711");
   });
 });
 
@@ -166,8 +167,8 @@ describe("pods that fail one after another", () => {
         .change(at + 1, (pod) => Object.assign(pod.status, status));
     }
     const result = await stream.play();
-    expectOnlyReports(result, "PodRejected");
-    expect(result.events[0].suspectNode).toBe("node-7");
+    expectOnlyReports(result, "NodeFault");
+    expect(result.events[0].pods[0].node).toBe("node-7");
   });
 });
 
@@ -204,8 +205,8 @@ describe("victims", () => {
     for (const index of [0, 1]) job.pod({ index }).crashes(quick(6, 1));
     const message = "nvidia-container-cli: device error: GPU-1: unknown device";
     job.pod({ index: 2 }).crashes(quick(12, 0), { reason: "StartError", exitCode: 128, message });
-    const { suspectNode } = expectAction(await stream.play({ until: 330 }), "replaced", "GpuFault", [300, 320]);
-    expect(suspectNode).toBe("node-train-worker-2");
+    const { pods } = expectAction(await stream.play({ until: 330 }), "replaced", "GpuFault", [300, 320]);
+    expect(pods[0].node).toBe("node-train-worker-2");
   });
 });
 

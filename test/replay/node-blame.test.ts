@@ -188,6 +188,7 @@ test.each([
     .change(3, ({ status }) => Object.assign(status, { phase: "Failed", reason, message }));
   job.ends(4, "Failed", "BackoffLimitExceeded");
   const { events } = await fleet.play();
-  expect(events).toMatchObject([{ what: "failed", failedBy: "owner", retryable: true, suspectNode: "n0" }]);
+  expect(events).toMatchObject([{ what: "failed", failedBy: "owner", retryable: true, pods: [{ node: "n0" }] }]);
+  expect(events[0].suspectNode).toBeUndefined();
   expect(events[0].message).toContain(reason);
 });

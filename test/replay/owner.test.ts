@@ -44,18 +44,6 @@ describe("the Events on a stuck job", () => {
     expect(result.notices.map(({ reason }) => reason)).toEqual(["Stuck", "WillBeFailed", "ImageNotFound"]);
     expect(result.notices[0].message).toContain("will be failed once nothing holds it back (unstick is paused)");
   });
-
-  test.each([
-    [0, /keepLogLines is off, so read them now \(kubectl logs -n team train-0-1 -c main --previous\)/, /is off/],
-    [20, /^(?!.*keepLogLines)/, /last lines are kept/],
-  ])("say with keepLogLines %i what becomes of a crashing job's log", async (keepLogLines, before, after) => {
-    const stream = new Stream();
-    restartingJob(stream).pod().crashes(quick(12));
-    const { notices } = await stream.play({ policy: { keepLogLines } });
-    expect(notices.map(({ message }) => message)).toEqual(
-      [before, before, after].map((form) => expect.stringMatching(form)),
-    );
-  });
 });
 
 describe("a missing program", () => {

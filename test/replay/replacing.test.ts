@@ -18,7 +18,7 @@ describe("one pod stuck where its peers started", () => {
     const result = await stream.play();
     expect(expectAction(result, "replaced", "ImagePullDenied", [300, 310])).toMatchObject({
       class: "node",
-      suspectNode: "bad",
+      pods: [{ node: "bad" }],
       gpus: 4,
     });
     expect(result.events.at(-1)).toMatchObject({ what: "recovered", cause: "ImagePullDenied", at: 401 });
@@ -171,7 +171,7 @@ describe("pods that should be over", () => {
   test("a pod on a lost node is reported, and again when its deletion hangs", async () => {
     const result = await onLostNode().play({ until: 7200 });
     expectOnlyReports(result, "NodeLost", "StuckTerminating");
-    expect(result.events[0].suspectNode).toBe("dead");
+    expect(result.events[0].pods[0].node).toBe("dead");
   });
 
   test("its deletion is forced only on request", async () => {

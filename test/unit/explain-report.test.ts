@@ -2,6 +2,7 @@ import { describe, expect, it } from "vitest";
 import { explanationData } from "../../cli/explain/explanation-data.ts";
 import { explanationLines } from "../../cli/explain/explanation-lines.ts";
 import { findJobs } from "../../cli/explain/find.ts";
+import { describeLostLog } from "../../cli/explain/phrases.ts";
 import { parseSubject } from "../../cli/explain/subject.ts";
 import { painter } from "../../cli/output/colour.ts";
 import { csvLines } from "../../cli/report/row-data.ts";
@@ -61,14 +62,15 @@ describe("explain", () => {
     expect(text).toMatch(/first saw CrashLoop\n.*reported CrashLoop\n.*failed the job with CrashLoop/);
     expect(Object.keys(data).join(" ")).toBe(
       "job deleted state cause class message hint since evidence pods affectedPods gpus rule setting " +
-        "incident mode failedBy firstSeenAt checkedAt closedAt gpuSeconds history output effects next otherIncidents unseen",
+        "incident mode failedBy firstSeenAt checkedAt closedAt gpuSeconds history output effects crash next otherIncidents unseen",
     );
   });
 
   it("tells what is coming, when, and how to postpone it", async () => {
     const { text } = await explain("one-stuck-among-100-workers", { until: 240 });
     expect(text).toMatch(/^Action: +will replace pod train-worker-57 at .* \(in \w+\), unless it recovers$/m);
-    expect(text).toMatch(/^Node: +\S+ is suspect\nGPUs: +100$/m);
+    expect(text).toMatch(/^GPUs: +100$/m);
+    expect(text).not.toContain("is suspect");
     expect(text).toContain("kubectl annotate --overwrite tfjob/train unstick.dev/hold=2h -n team");
   });
 
@@ -86,8 +88,9 @@ describe("explain", () => {
   });
 
   it("says that a crashing job's log was not kept", async () => {
-    expect((await explain("crash-loop")).text).toMatch(/^Log: +none kept: .* doctor --enforce$/m);
-    expect((await explain("crash-loop", { policy: { keepLogLines: 5 } })).text).not.toContain("none kept");
+    const [incident] = await incidentsOf("crash-loop", {});
+    expect(describeLostLog(incident.status)).toBeUndefined();
+    expect(describeLostLog({ ...incident.status, crash: undefined, output: undefined })).toMatch(/^none kept: /);
     expect((await explain("crash-loop", OBSERVE)).text).toMatch(
       /^ +kubectl logs -n \S+ train-\w+ -c train --previous$/m,
     );

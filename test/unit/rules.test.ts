@@ -22,12 +22,14 @@ function planIn({
   policy = {},
   installer = false,
   requeue = undefined,
+  crash = undefined,
+  awaitsLog = false,
   ...objects
 }) {
   const settings = { ...settingsOf(policy), installer };
   const earlier = snapshot({ ...objects, pods: before ?? objects.pods });
   const first = classify(earlier, { ...NO_MEMORY, ...memory }, settings, at(0));
-  return classify({ ...snapshot(objects), requeue }, first.memory, settings, at(now)).plan;
+  return classify({ ...snapshot(objects), requeue, crash, awaitsLog }, first.memory, settings, at(now)).plan;
 }
 
 /** The plan with the cluster's blockers. Its image has been missing since 0, which has a grace of 90 s. */
@@ -65,6 +67,22 @@ const imageGrace = (grace) => ({ causes: { ImageNotFound: { grace } } });
 const NO_REQUEUE = { requeue: { enabled: false } };
 const requeuedUntil = (seconds) => ({ count: 1, cause: "ImageNotFound", firstAt: at(-60), failAt: at(seconds) });
 const MOVABLE = { template: { spec: {} } };
+const logged = (kind) => ({ kind, source: "log", pod: "a", podUid: "a", container: "main" });
+const neverStarted = (name, nodeName) =>
+  pod(
+    name,
+    { state: { terminated: { exitCode: 128, reason: "StartError", message: "context deadline exceeded" } } },
+    {
+      spec: { nodeName, restartPolicy: "Never" },
+      status: { phase: "Failed" },
+    },
+  );
+const refused = (name) =>
+  pod(name, waiting(""), {
+    spec: { nodeName: "node-a" },
+    status: { phase: "Failed", reason: "UnexpectedAdmissionError" },
+  });
+const FAILED_STARTS = { pods: [neverStarted("x", "node-a"), neverStarted("y", "node-a")], spec: { parallelism: 1 } };
 const FORCE = { causes: { StuckTerminating: { action: "forceDelete" } } };
 const WORK_QUEUE = { completions: null };
 const ON_A_BAD_NODE = { pods: [noImage, peer] };
@@ -115,6 +133,7 @@ const ROWS = {
   ],
   peersStarted: [
     ["a peer runs on another node", ON_A_BAD_NODE, { type: "reclassify", class: "node" }],
+    ["a Secret that the peer has found", { pods: [noSecret, peer] }, NOTHING],
     ["the peer has not started", { pods: [noImage, startingPeer] }, NOTHING],
   ],
   freshPodFirst: [
@@ -122,6 +141,40 @@ const ROWS = {
     ["nor does another node's", { pods: [noAnswer("a"), noAnswer("b")] }, NOTHING],
     ["it is a replacement", { pods: [noAnswer("a")], memory: { replacements: [replaced("x")] } }, NOTHING],
     ["its spec may be wrong", { pods: [pod("a", waiting("CreateContainerConfigError", "bad subPath"))] }, NOTHING],
+  ],
+  crashLog: [
+    ["a hardware error", { pods: [crashing], crash: logged("node") }, { type: "reclassify", class: "node" }],
+    ["storage is away", { pods: [crashing], crash: logged("service") }, { type: "reclassify", class: "transient" }],
+    [
+      "a bug on a suspect node",
+      { pods: [crashing], crash: logged("program"), nodes: nodeA({}, SUSPECT) },
+      { class: "crashing" },
+    ],
+    ["the log does not say", { pods: [crashing], crash: logged("unclear") }, NOTHING],
+  ],
+  neverStartsThere: [
+    ["two pods on one node", FAILED_STARTS, { type: "reclassify", class: "node" }],
+    [
+      "two pods on two nodes",
+      { ...FAILED_STARTS, pods: [neverStarted("x", "node-a"), neverStarted("y", "node-b")] },
+      NOTHING,
+    ],
+  ],
+  refusedByNode: [
+    [
+      "it cannot be requeued",
+      { ...FAILED_STARTS, pods: ["x", "y"].map(refused), policy: NO_REQUEUE },
+      action("report"),
+    ],
+    ["it can", { ...FAILED_STARTS, pods: ["x", "y"].map(refused) }, NOTHING],
+  ],
+  nextPodMoves: [
+    ["the node is cordoned", { ...FAILED_STARTS, nodes: nodeA({ spec: { unschedulable: true } }) }, DOUBT],
+    ["it is not", { ...FAILED_STARTS, nodes: nodeA() }, NOTHING],
+  ],
+  logUnread: [
+    ["the action has just come due", { pods: [crashing], awaitsLog: true, now: 60 }, DOUBT],
+    ["it has waited half a minute", { pods: [crashing], awaitsLog: true, now: 90 }, NOTHING],
   ],
   onSuspectNode: [
     [
@@ -301,7 +354,7 @@ const CLUSTER_ROWS = {
   outage: [
     ["a failure", { outageSince: at(0), policy: NO_REQUEUE }, NEVER],
     ["a first requeue", { outageSince: at(0) }, notBefore(1800)],
-    ["a later requeue", { outageSince: at(0), wasRequeued: true }, NOTHING],
+    ["a later requeue", { outageSince: at(0), cannotWait: true }, NOTHING],
     ["past maxHold", { outageSince: at(0), now: 6 * 3600 }, NOTHING],
   ],
   hold: [
@@ -367,9 +420,9 @@ describe.for([
 ])("rules, table %#", ({ table, judge }) => {
   describe.for(Object.keys(table))("%s", (name) => {
     it.for(table[name])("%s", ([, situation, effect]) => {
-      const { reasons, blockers, action } = judge(situation);
+      const { reasons, blockers, action, class: causeClass } = judge(situation);
       const own = [...reasons, ...blockers].filter(({ rule }) => rule === name);
-      expect(own.map((one) => ({ action, ...one }))).toMatchObject(effect ? [effect] : []);
+      expect(own.map((one) => ({ action, class: causeClass, ...one }))).toMatchObject(effect ? [effect] : []);
     });
   });
 });

@@ -116,7 +116,7 @@ describe.concurrent("unstick scan -f", () => {
     const notCovered = { onlyReported: [], servicePods: 0, hangs: true };
     expect(rest).toEqual({ version: 1, notCovered, at: expect.any(String), checked: 1, optedOut: 0, unseen: [] });
     expect(Object.keys(jobs[0]).join(" ")).toBe(
-      "job state cause class message hint since evidence pods affectedPods gpus suspectNode rule setting would",
+      "job state cause class message hint since evidence pods affectedPods gpus rule setting would",
     );
     expect(jobs[0].would).toEqual({ action: "replace", graceSeconds: 300 });
   });

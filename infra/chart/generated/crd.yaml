@@ -47,7 +47,7 @@ spec:
           priority: 1
         - name: Node
           type: string
-          jsonPath: .status.finding.suspectNode
+          jsonPath: .status.finding.pods[0].node
           priority: 1
         - name: Message
           type: string

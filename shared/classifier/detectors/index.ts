@@ -7,15 +7,15 @@ import type { Facts } from "../facts.ts";
 import { type Memory, podUidOf } from "../memory.ts";
 import type { Symptom } from "../symptom.ts";
 import { LONGEST_SETTLING } from "../tracks.ts";
-import { attempts } from "./attempts.ts";
 import { failedChild } from "./child.ts";
+import { crashLoops } from "./crash-loops.ts";
 import { deadMembers } from "./dead-members.ts";
 import type { Detector, Trigger, TriggerContext } from "./detector.ts";
 import { hangs } from "./hangs.ts";
 import { lingeringPods } from "./lingering.ts";
 import { progress } from "./progress.ts";
 import { refusals } from "./refusals.ts";
-import { restarts } from "./restarts.ts";
+import { rejections } from "./rejections.ts";
 import { retryLimit } from "./retry-limit.ts";
 import { startDeadline } from "./start-deadline.ts";
 import { startErrors } from "./start-errors.ts";
@@ -26,8 +26,8 @@ import { waits } from "./waits.ts";
 const DETECTORS: Detector[] = [
   refusals,
   startErrors,
-  restarts,
-  attempts,
+  crashLoops,
+  rejections,
   lingeringPods,
   waits,
   deadMembers,

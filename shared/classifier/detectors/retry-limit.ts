@@ -1,3 +1,4 @@
+import { countedRetries } from "../failures/ledger.ts";
 import { aboutJob } from "../symptom.ts";
 import type { Detector } from "./detector.ts";
 
@@ -7,8 +8,7 @@ export const retryLimit: Detector = {
   detect({ job, pods, memory, settings }) {
     if (!job.unenforcedLimit || !settings.countRetries) return [];
     const present = new Set(pods.map(({ meta }) => meta.uid));
-    const restarts = memory.tallies.reduce((sum, pod) => sum + pod.restarts, memory.folded?.restarts ?? 0);
-    const lost = memory.tallies.filter((pod) => pod.lost).length + (memory.folded?.lost ?? 0);
+    const { restarts, lost } = countedRetries(memory);
     const forgotten = memory.tallies.findLast((pod) => !present.has(pod.uid) && (pod.lost || pod.restarts > 0));
     // As in the operator, the limit trips when it is reached, and a limit of 0 at the first retry.
     if (!forgotten || restarts + lost < Math.max(1, job.unenforcedLimit.limit)) return [];

@@ -4,7 +4,7 @@ import { cannotReplace, freshPodFirst } from "./replacing.ts";
 import { REPORT_ONLY } from "./report-only.ts";
 import { cannotRequeue, leavesNode, noOtherNode, notForRequeue, outOfRetries } from "./requeueing.ts";
 import { answersOf, type Blamed, type Chosen, type Rule } from "./rule.ts";
-import { finishedWork, toleratedLoss } from "./sparing.ts";
+import { finishedWork, refusedByNode, toleratedLoss } from "./sparing.ts";
 
 /** One step of the ladder: a problem that stands on `from` moves to `to` if any of the rules applies. */
 interface Step {
@@ -23,7 +23,7 @@ const LADDER: Step[] = [
   { from: ["replace"], to: "requeue", rules: [cannotReplace, leavesNode] },
   { from: ["requeue"], to: "fail", rules: [notForRequeue] },
   { from: ["requeue"], to: "fail", rules: [cannotRequeue, outOfRetries] },
-  { from: ["requeue", "fail"], to: "report", rules: [finishedWork, toleratedLoss] },
+  { from: ["requeue", "fail"], to: "report", rules: [finishedWork, refusedByNode, toleratedLoss] },
   { from: ["requeue", "fail"], to: "replace", rules: [freshPodFirst] },
 ];
 

@@ -1,3 +1,4 @@
+import type { CrashKind } from "../../../events/crash.ts";
 import type { SourcedResponse } from "../../policy/settings.ts";
 import { CAUSES, type CauseClass, stopsJob } from "../causes.ts";
 import type { Facts } from "../facts.ts";
@@ -10,7 +11,48 @@ type BlameRule = Rule<Problem, { class: CauseClass }>;
 
 export const nodeOf = ({ culprit }: Symptom, { nodes }: Facts) => nodes.get(culprit?.node ?? "");
 
-export const onSuspectNode: BlameRule = {
+/** Whose fault the logs say that this symptom is. */
+export function crashKindOf(symptom: Symptom, { crash }: Facts): CrashKind | undefined {
+  if (symptom.type === "crash") return symptom.kind;
+  return symptom.culprit?.exitCode && symptom.culprit.name === crash?.pod ? crash.kind : undefined;
+}
+
+/** Undefined for a crash that is the job's own. */
+export const classOfCrash = (kind: CrashKind) =>
+  kind === "node" ? "node" : kind === "service" ? "transient" : undefined;
+
+const LOG_SAYS = {
+  program: "the log shows an error of the program's own",
+  memory: "the job ran out of memory",
+  node: "the log shows a fault of a machine's hardware or driver",
+  service: "the log shows an error of storage, a hub or the network",
+  peer: "the only logs that are left are of pods that lost a peer",
+};
+
+const crashLog: BlameRule = {
+  name: "crashLog",
+  summary:
+    "The job's [first real error](crashes.md) says whose fault a crash is. A hardware error has the class `node`, and an error of storage or the network the class `transient`. A bug, a lack of memory or a lost peer is never blamed on a node.",
+  isEvidence: true,
+  check({ symptom }, facts) {
+    const kind = crashKindOf(symptom, facts);
+    if (!kind || kind === "unclear") return undefined;
+    return { class: classOfCrash(kind) ?? CAUSES[symptom.cause].class, why: LOG_SAYS[kind] };
+  },
+};
+
+const neverStartsThere: BlameRule = {
+  name: "neverStartsThere",
+  summary:
+    "One pod after another cannot start on the same node. The class becomes `node`, whether or not that node is suspect.",
+  isEvidence: true,
+  check: ({ symptom }) =>
+    symptom.type === "crash" && symptom.neverStarts
+      ? { class: "node", why: `one pod after another could not start on node ${symptom.culprit?.node}` }
+      : undefined,
+};
+
+const onSuspectNode: BlameRule = {
   name: "onSuspectNode",
   summary: "The pod is on a [suspect node](nodes.md). The class becomes `node`, so unstick moves the pod.",
   isEvidence: true,
@@ -20,18 +62,21 @@ export const onSuspectNode: BlameRule = {
       : undefined,
 };
 
-const peersStarted: BlameRule = {
+export const peersStarted: BlameRule = {
   name: "peersStarted",
   summary:
     "Other pods of the same role started from the same image, and at most one node fails for every two of those pods. The class becomes `node`, so unstick moves the pod.",
-  check: ({ symptom, peers }, facts) =>
-    peers.blameNode && stopsJob(ownResponse(symptom, facts).action)
+  check({ symptom, peers }, facts) {
+    // A Secret that one pod has found is there for all, at their kubelets' next try.
+    const lacksObject = CAUSES[symptom.cause].class === "missing" && symptom.step !== "pull";
+    return peers.blameNode && !lacksObject && stopsJob(ownResponse(symptom, facts).action)
       ? { class: "node", why: "other pods of the same role started" }
-      : undefined,
+      : undefined;
+  },
 };
 
 /** The first that applies decides. */
-export const BLAME_RULES = [onSuspectNode, peersStarted];
+export const BLAME_RULES = [crashLog, onSuspectNode, neverStartsThere, peersStarted];
 
 /** Whose fault is the problem? By default, the class of its cause says. */
 export function blame(problem: Problem, facts: Facts): Blamed {

@@ -54,8 +54,8 @@ export const outage: BlockerRule = {
   summary:
     "The problem is part of [an outage](crowd.md#outages). unstick fails no job and replaces no pod, for up to `outage.maxHold`. A requeue waits only for `patience`, while no other job could use the GPUs either.",
   blocks: EVERY_ACTION,
-  check({ action }, { history: { outageSince }, patience, wasRequeued }) {
-    if (outageSince === undefined || (action === "requeue" && wasRequeued)) return undefined;
+  check({ action }, { history: { outageSince }, patience, cannotWait }) {
+    if (outageSince === undefined || (action === "requeue" && cannotWait)) return undefined;
     const until = action === "requeue" ? outageSince + patience : NO_END;
     return { until, why: "many jobs have this problem at once, which looks like an outage" };
   },

@@ -27,8 +27,8 @@ export interface ClusterFacts {
   hold: JobAnnotations["hold"];
   maxHold: number | undefined;
   patience: number;
-  /** The job has been requeued for this problem before. */
-  wasRequeued: boolean;
+  /** The job has been requeued before, or its own controller is about to fail it. */
+  cannotWait: boolean;
   paused: boolean;
   /** Without the Lease, neither a pause nor the budget can be known. */
   controlIsUnreadable: boolean;

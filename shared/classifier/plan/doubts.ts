@@ -8,6 +8,7 @@ import { nodeOf } from "./blame.ts";
 import { type BlockerRule, EVERY_ACTION } from "./blockers.ts";
 import { patienceFor } from "./graces.ts";
 import { pullUnderWay } from "./pull-progress.ts";
+import { isSteeredAway } from "./replacing.ts";
 import type { Plan } from "./rule.ts";
 
 export const eventsUnread: BlockerRule<Facts> = {
@@ -85,5 +86,34 @@ const silentPeer: BlockerRule<Facts> = {
     hasPodOnSilentNode(all, facts) ? { why: "a node of the job has stopped reporting" } : undefined,
 };
 
+const nextPodMoves: BlockerRule<Facts> = {
+  name: "nextPodMoves",
+  summary:
+    "The node on which the job's pods failed is tainted or cordoned, so the controller's next pod goes elsewhere.",
+  blocks: ["requeue", "fail"],
+  check: ({ symptom, class: causeClass }, facts) =>
+    symptom.type === "crash" && causeClass === "node" && symptom.lastPod && isSteeredAway(symptom.lastPod, facts)
+      ? { why: "the next pod will go to another node" }
+      : undefined,
+};
+
+const logUnread: BlockerRule<Facts> = {
+  name: "logUnread",
+  summary:
+    "The log of a crashed pod could not be read, and would be deleted with the pod. unstick tries again for less than a minute.",
+  blocks: EVERY_ACTION,
+  check: ({ dueAt }, { awaitsLog, now }) =>
+    awaitsLog && now < dueAt + 30 * SECOND ? { why: "the log of a crashed pod has not been read yet" } : undefined,
+};
+
 /** The blockers that the job's own pods and Events show. Each says that the problem may be over at this moment. */
-export const DOUBTS = [eventsUnread, pullInProgress, containerRunning, peersStarting, staleEvent, silentPeer];
+export const DOUBTS = [
+  eventsUnread,
+  pullInProgress,
+  containerRunning,
+  peersStarting,
+  staleEvent,
+  silentPeer,
+  nextPodMoves,
+  logUnread,
+];

@@ -2,6 +2,7 @@ import { SECOND } from "../../runtime/duration.ts";
 import { LONGEST_BACK_OFF } from "../back-off.ts";
 import type { Facts } from "../facts.ts";
 import { GRACE_RULES } from "./graces.ts";
+import { isLastChance } from "./last-chance.ts";
 import { answersOf, type Chosen, type Problem, type Reason, type Rule, type Timed } from "./rule.ts";
 
 /** A time that does not count from the problem's beginning. */
@@ -32,7 +33,7 @@ const noLongerTolerated: NoticeRule = {
     // A job that was waiting for a replacement loses nothing by moving at once.
     const applies =
       problem.action === "fail" || (problem.action === "requeue" && problem.response.action !== "replace");
-    const since = applies ? escalatedAt(problem, facts) : undefined;
+    const since = applies && !isLastChance(problem, facts) ? escalatedAt(problem, facts) : undefined;
     if (since === undefined) return undefined;
     const until = since + Math.min(LONGEST_BACK_OFF, since - (problem.track.confirmedAt ?? since));
     return { until, why: "the job could do without this pod until just now" };

@@ -1,12 +1,13 @@
 import { formatDuration, MINUTE, SECOND } from "../../runtime/duration.ts";
 import { CAUSES, stopsJob } from "../causes.ts";
-import { MODEST_RETRY_LIMIT } from "../detectors/restarts.ts";
 import type { Facts } from "../facts.ts";
+import { MODEST_RETRY_LIMIT } from "../failures/ledger.ts";
 import { hangLimit } from "../hangs/times.ts";
 import { upSince } from "../nodes/blame.ts";
 import { isPinned } from "../nodes/fit.ts";
-import { containerOf, podOf } from "../symptom.ts";
-import { nodeOf, ownResponse } from "./blame.ts";
+import { podOf } from "../symptom.ts";
+import { crashKindOf, nodeOf, ownResponse } from "./blame.ts";
+import { isLastChance, isOthersFault, spendsRetries } from "./last-chance.ts";
 import { isSteeredAway } from "./replacing.ts";
 import { isFailedRetry, liftsAvoidance, nodeToAvoid } from "./requeueing.ts";
 import type { Chosen, Problem, Rule } from "./rule.ts";
@@ -20,7 +21,7 @@ export const patienceFor = ({ symptom }: Problem, facts: Facts) =>
 const grace: GraceRule = {
   name: "grace",
   summary:
-    "The problem must last for the grace of its cause. There are two exceptions. A resumed job that meets the same error gets no new grace. A pod whose restarts on a suspect node use up its job's few retries is moved as soon as it can be.",
+    "The problem must last for the grace of its cause. There are two exceptions. A resumed job that meets the same error gets no new grace. And where a fault that is not the job's uses up its few retries, unstick acts before the last of them, or as soon as the pod can leave a suspect node.",
   check(problem, facts) {
     const { grace, setting } = problem.response;
     const why = `the problem must last ${formatDuration(grace)}, by ${setting}`;
@@ -30,16 +31,14 @@ const grace: GraceRule = {
   },
 };
 
-/** The restarts of all its pods count against a Job's backoffLimit, so three such pods end it within half a minute. */
-export const spendsRetries = ({ symptom, response }: Chosen) =>
-  response.action === "replace" && symptom.type === "startError" && containerOf(symptom)?.last !== undefined;
-
 function cannotWait(problem: Chosen, facts: Facts): boolean {
-  const [pod, container] = [podOf(problem.symptom), containerOf(problem.symptom)];
-  if (!spendsRetries(problem) || !pod || !container) return false;
-  const moves = isSteeredAway(pod, facts) || (problem.action === "requeue" && nodeToAvoid(problem, facts));
-  if (!nodeOf(problem.symptom, facts)?.suspicion || !moves) return false;
-  return facts.job.retryLimit(pod, container.role === "main" ? "main" : "init", facts.parts) <= MODEST_RETRY_LIMIT;
+  const { symptom, action } = problem;
+  if (action === "fail" || !spendsRetries(problem)) return false;
+  if (isLastChance(problem, facts)) return true;
+  if (symptom.type !== "startError" || !nodeOf(symptom, facts)?.suspicion) return false;
+  const moves = isSteeredAway(symptom.pod, facts) || (action === "requeue" && nodeToAvoid(problem, facts));
+  const during = symptom.container?.role === "main" ? "main" : "init";
+  return Boolean(moves) && facts.job.retryLimit(symptom.pod, during, facts.parts) <= MODEST_RETRY_LIMIT;
 }
 
 const workAtStake: GraceRule = {
@@ -48,7 +47,10 @@ const workAtStake: GraceRule = {
     "The job has work to lose: it ran stably before, or other pods of it are running. The grace is at least `patience`.",
   isEvidence: true,
   check(problem, facts) {
-    if (isFailedRetry(problem, facts)) return undefined;
+    // A program that has crashed has lost its work already, and moving it or trying later can be undone.
+    const canBeUndone =
+      problem.action !== "fail" && (isLastChance(problem, facts) || crashKindOf(problem.symptom, facts) === "node");
+    if (canBeUndone || isFailedRetry(problem, facts)) return undefined;
     const stake =
       (stopsJob(problem.response.action) || problem.symptom.type === "crash") && workAtStakeIn(problem, facts);
     const grace = patienceFor(problem, facts);
@@ -120,17 +122,18 @@ const warmUp: GraceRule = {
 const lastResort: GraceRule = {
   name: "lastResort",
   summary:
-    "The pod cannot be replaced, so unstick would stop the whole job. The job gets `patience`, since the pod may recover, or one more minute if its own program failed. A job that is requeued away from a suspect node does not wait.",
+    "The pod cannot be replaced, so unstick would stop the whole job. The job gets `patience`, since the pod may recover, or one more minute if its own program failed. A job that is requeued away from a node that is known to be at fault does not wait.",
   check(problem, facts) {
     const { symptom, response, action } = problem;
     if (liftsAvoidance(problem)) return { grace: facts.settings.patience, why: "another node may become free" };
     if (response.action !== "replace" || !stopsJob(action)) return undefined;
     // Independent pods that are at work would lose that work.
     const isStalled = facts.job.gang || !workedBefore(problem, facts);
-    if (action === "requeue" && nodeOf(symptom, facts)?.suspicion && isStalled) return undefined;
+    if (action === "requeue" && ((isOthersFault(problem, facts) && isStalled) || isLastChance(problem, facts)))
+      return undefined;
     // A program that has failed will not recover, but a deletion just made may take a moment to be counted.
     const wait =
-      CAUSES[symptom.cause].class === "crashing" && !nodeOf(symptom, facts)?.suspicion
+      CAUSES[symptom.cause].class === "crashing" && !isOthersFault(problem, facts)
         ? response.grace + Math.min(response.grace, MINUTE)
         : patienceFor(problem, facts);
     return {

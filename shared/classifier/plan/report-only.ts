@@ -1,5 +1,6 @@
-import { MODEST_RETRY_LIMIT } from "../detectors/restarts.ts";
+import { MODEST_RETRY_LIMIT } from "../failures/ledger.ts";
 import { podOf } from "../symptom.ts";
+import { isOthersFault } from "./last-chance.ts";
 import type { Chosen, Rule } from "./rule.ts";
 
 const installer: Rule<Chosen> = {
@@ -37,9 +38,12 @@ const quietTogether: Rule<Chosen> = {
 
 const ownerGivesUp: Rule<Chosen> = {
   name: "ownerGivesUp",
-  summary: `The job's own retry limit is ${MODEST_RETRY_LIMIT} or less, so its controller will soon end the crash loop. The job may use all its retries.`,
+  summary: `The job's own retry limit is ${MODEST_RETRY_LIMIT} or less, so its controller will soon end the crash loop. The job may use all its retries, unless the crashes are known to be another's fault.`,
   isEvidence: true,
-  check({ symptom }, { job, parts }) {
+  check(problem, facts) {
+    const { symptom } = problem;
+    const { job, parts } = facts;
+    if (isOthersFault(problem, facts)) return undefined;
     // No controller counts the restarts of a native sidecar in a pod that restarts nothing else.
     if (symptom.type !== "crash" || !symptom.pod || symptom.pod.restartPolicy === "Never") return undefined;
     const during = symptom.container?.role === "main" ? "main" : "init";

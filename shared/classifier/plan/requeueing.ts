@@ -7,8 +7,9 @@ import { formatDuration } from "../../runtime/duration.ts";
 import { CAUSES, type CauseClass, CLASSES } from "../causes.ts";
 import { type Facts, memoize } from "../facts.ts";
 import { isPinned } from "../nodes/fit.ts";
-import { podOf } from "../symptom.ts";
+import { lastPodOf, podOf } from "../symptom.ts";
 import { nodeOf, ownResponse } from "./blame.ts";
+import { isLastChance, isOthersFault } from "./last-chance.ts";
 import { isSteeredAway } from "./replacing.ts";
 import type { Blamed, Chosen, Problem, Rule } from "./rule.ts";
 
@@ -62,7 +63,7 @@ function hasProgramFailed({ symptom }: Problem): boolean {
 export const notForRequeue: Rule<Chosen> = {
   name: "notForRequeue",
   summary:
-    "The policy turns requeues off or says `fail` for this cause, or the job's own program failed on a node that is not suspect. unstick fails the job.",
+    "The policy turns requeues off or says `fail` for this cause, or the job's own program failed, and nothing shows that another is at fault. unstick fails the job.",
   check(problem, facts) {
     const { symptom, response } = problem;
     if (liftsAvoidance(problem)) return undefined;
@@ -71,7 +72,7 @@ export const notForRequeue: Rule<Chosen> = {
     const { class: ownClass, action: byDefault = CLASSES[ownClass].action } = CAUSES[symptom.cause];
     if (ownResponse(symptom, facts).action === "fail" && byDefault !== "fail")
       return { why: `the policy says to fail a job for ${symptom.cause}` };
-    return hasProgramFailed(problem) && !nodeOf(symptom, facts)?.suspicion
+    return hasProgramFailed(problem) && !isOthersFault(problem, facts)
       ? { why: "the job's own program failed, so a requeue would not help" }
       : undefined;
   },
@@ -113,7 +114,7 @@ const KARPENTER_POOL = "karpenter.sh/nodepool";
 export function nodeToAvoid(problem: Blamed, facts: Facts): string | undefined {
   const { symptom, peers } = problem;
   const safety = safetyOfRequeue(facts);
-  const placement = podOf(symptom)?.placement;
+  const placement = lastPodOf(symptom)?.placement;
   if (problem.class !== "node" || peers.onSameNode || !safety.safe || !safety.canAvoidNodes) return undefined;
   const isKarpenters = nodeOf(symptom, facts)?.node?.labels[KARPENTER_POOL] !== undefined;
   return isKarpenters || (placement && isPinned(placement)) ? undefined : symptom.culprit?.node;
@@ -122,16 +123,16 @@ export function nodeToAvoid(problem: Blamed, facts: Facts): string | undefined {
 export const leavesNode: Rule<Chosen> = {
   name: "leavesNode",
   summary:
-    "A replacement would land on the same suspect node, and no taint is coming. unstick requeues the job instead, and makes it avoid that node.",
+    "A replacement would land on the same suspect node, and no taint is coming, or the job has no retry left to risk on that. unstick requeues the job instead, and makes it avoid that node.",
   isEvidence: true,
   check(problem, facts, all) {
     const pod = podOf(problem.symptom);
     const { node, suspicion } = nodeOf(problem.symptom, facts) ?? {};
-    if (!pod || !node || !suspicion || suspicion.taintAwaited || suspicion.idlePeers > 0 || isSteeredAway(pod, facts))
-      return undefined;
+    const wouldReturn = node && suspicion && !suspicion.taintAwaited && suspicion.idlePeers === 0;
+    if (!pod || isSteeredAway(pod, facts) || !(wouldReturn || isLastChance(problem, facts))) return undefined;
     if (!nodeToAvoid(problem, facts) || REQUEUE_OBJECTIONS.some(({ check }) => check(problem, facts, all)))
       return undefined;
-    return { why: `a replacement would land on ${pod.node} again, so the whole job moves` };
+    return { why: `a replacement could land on ${pod.node} again, so the whole job moves` };
   },
 };
 

@@ -15,6 +15,16 @@ export const finishedWork: Rule<Chosen> = {
   check: (problem) => (hasSucceeded(problem) ? { why: "the job's work is done, so it is not failed" } : undefined),
 };
 
+export const refusedByNode: Rule<Chosen> = {
+  name: "refusedByNode",
+  summary:
+    "unstick never fails a job because a kubelet refuses its pods. If it cannot requeue the job, it only reports it.",
+  check: ({ symptom, action }) =>
+    action === "fail" && symptom.type === "crash" && symptom.neverStarts && symptom.lastPod?.disrupted
+      ? { why: "the job is not to blame for pods that a node refuses" }
+      : undefined,
+};
+
 /** The problem costs the job one pod, which unstick cannot replace. */
 const losesPod = (problem: Chosen) =>
   stopsJob(problem.action) && problem.symptom.type !== "job" && !hasSucceeded(problem);

@@ -4,7 +4,7 @@ import { SECOND } from "../../runtime/duration.ts";
 import { CAUSES, isWaitClass } from "../causes.ts";
 import { type Facts, memoize } from "../facts.ts";
 import { containerOf, onsetOf, podOf } from "../symptom.ts";
-import type { Problem } from "./rule.ts";
+import type { Blamed, Problem } from "./rule.ts";
 
 /** Since when the job's longest-running live pod has run. */
 const workingSince = memoize(({ pods }: Facts) =>
@@ -18,7 +18,7 @@ export function workedBefore({ symptom }: Problem, facts: Facts): boolean {
 }
 
 /** Why a quick action would cost too much if it were wrong. */
-export function workAtStakeIn(problem: Problem, facts: Facts): string | undefined {
+export function workAtStakeIn(problem: Blamed, facts: Facts): string | undefined {
   const { symptom, peers } = problem;
   const { memory, settings } = facts;
   const { step, cause } = symptom;
@@ -31,5 +31,10 @@ export function workAtStakeIn(problem: Problem, facts: Facts): string | undefine
   if (crash?.replica && !facts.job.gang && facts.pods.some(worksAlone)) return "the job's other pods may be at work";
   if (workedBefore(problem, facts)) return "the job was at work before this began";
   if (memory.mayHaveRun) return "the job may have run while unstick was not watching";
-  return !crash && peers.started > 0 && !peers.blameNode ? "some of the job's pods have started" : undefined;
+  // The other pods of a gang only wait for one that crashes.
+  const othersWork =
+    peers.started > 0 &&
+    problem.class !== "node" &&
+    (!crash || (!facts.job.gang && crash.kind !== undefined && crash.kind !== "unclear"));
+  return othersWork ? "some of the job's pods have started" : undefined;
 }

@@ -56,3 +56,9 @@ export const describeExit = ({ exitCode, reason }: Pick<Run, "exitCode" | "reaso
 export const isOperatorSidecar = ({ meta }: Pod, name: string) =>
   /^metrics-(logger-and-)?collector$/.test(name) ||
   (name === "wait" && "workflows.argoproj.io/workflow" in meta.labels);
+
+/** The kubelet refused the pod for a fault of its own. OutOfcpu and the like are races that the scheduler lost. */
+export const isRefusedByNode = ({ phase, reason }: Pod) => phase === "Failed" && reason === "UnexpectedAdmissionError";
+
+/** None of its main containers has ever run. */
+export const hasNotStarted = ({ containers }: Pod) => !containers.some((one) => one.role === "main" && hasStarted(one));

@@ -9,7 +9,7 @@ import {
 import { cannotCreate, cannotStart, losesNode, noAddress, pullsSlowly, pullsThenRuns } from "../../builders/kubelet.ts";
 import { every } from "../../builders/stream.ts";
 import { CUDA_TOO_NEW, ECR_FORBIDDEN, REGISTRY_DOWN } from "./messages.ts";
-import { fail, leave, replace, report, row, spare } from "./row.ts";
+import { fail, keep, leave, replace, report, row, spare } from "./row.ts";
 
 /** The pod with this index, of a job whose other pods run. */
 function oneOf(job, count, index) {
@@ -124,7 +124,7 @@ export const nodes = [
     },
     4000,
   ),
-  row("kubelet-rejects-then-runs", leave, (s) => {
+  row("kubelet-rejects-then-runs", keep, (s) => {
     const job = plainJob(s, { spec: { backoffLimit: 20 } });
     const rejected = {
       phase: "Failed",

@@ -1,8 +1,10 @@
-import type { GonePod } from "../../events/change.ts";
-import type { JobTree } from "../kinds/job-tree.ts";
-import { restartsOf } from "../kubernetes/objects/pod-facts.ts";
-import { DAY } from "../runtime/duration.ts";
-import { MAX_POD_RETRIES, type Memory, type PodRetries } from "./memory.ts";
+import type { GonePod } from "../../../events/change.ts";
+import type { JobTree } from "../../kinds/job-tree.ts";
+import type { Container, Pod } from "../../kubernetes/objects/pod.ts";
+import { isLive, latestRun, restartsOf } from "../../kubernetes/objects/pod-facts.ts";
+import { DAY } from "../../runtime/duration.ts";
+import { type Facts, memoize } from "../facts.ts";
+import { MAX_POD_RETRIES, type Memory, type PodRetries } from "../memory.ts";
 
 /** What a message reports about pods that can no longer be read. */
 export interface ReportedHistory {
@@ -65,4 +67,33 @@ function addToOverflow(sum: Memory["folded"], { restarts, lost, createdAt }: Pod
     lost: (sum?.lost ?? 0) + Number(lost),
     upTo: Math.max(sum?.upTo ?? 0, createdAt),
   };
+}
+
+/** A job with a limit this low is ended by its own controller within minutes, and may use every retry. */
+export const MODEST_RETRY_LIMIT = 10;
+
+/** The restarts and lost pods that count towards a limit of which the job's operator loses track. */
+export const countedRetries = ({ tallies, folded }: Memory) => ({
+  restarts: tallies.reduce((sum, pod) => sum + pod.restarts, folded?.restarts ?? 0),
+  lost: tallies.filter((pod) => pod.lost).length + (folded?.lost ?? 0),
+});
+
+/** What the job's controller counts, and how much one more round of the present failures would add. */
+const spentRetries = memoize(({ job, pods }: Facts) => {
+  const containers = pods.filter(isLive).flatMap((pod) => pod.containers.filter(({ role }) => role !== "sidecar"));
+  const failed = pods.filter(({ phase }) => phase === "Failed");
+  return {
+    restarts: {
+      used: containers.reduce((sum, { restarts }) => sum + restarts, 0),
+      nextRound: containers.filter((container) => latestRun(container)?.exitCode).length,
+    },
+    pods: { used: failed.length, nextRound: new Set(failed.map((pod) => job.kind.replicaOf(pod).replica)).size },
+  };
+});
+
+/** Whether the job's own controller is about to give up. Without `container`, it is failed pods that count. */
+export function isLastRetry(facts: Facts, pod: Pod | undefined, container?: Container): boolean {
+  const limit = facts.job.retryLimit(pod, container && container.role !== "main" ? "init" : "main", facts.parts);
+  const { used, nextRound } = spentRetries(facts)[container ? "restarts" : "pods"];
+  return limit > 0 && limit <= MODEST_RETRY_LIMIT && used + nextRound >= limit;
 }

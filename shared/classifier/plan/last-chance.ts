@@ -1,0 +1,23 @@
+import type { Facts } from "../facts.ts";
+import { isLastRetry } from "../failures/ledger.ts";
+import { crashKindOf, nodeOf } from "./blame.ts";
+import type { Blamed } from "./rule.ts";
+
+/** The restarts of all its pods count against a Job's backoffLimit, so three such pods end it within half a minute. */
+export const spendsRetries = ({ symptom }: Blamed) =>
+  symptom.type === "crash" || (symptom.type === "startError" && symptom.container?.last !== undefined);
+
+/** Whether it is known that a crash is not the job's own fault. That its peers run is too little. */
+export function isOthersFault({ symptom }: Blamed, facts: Facts): boolean {
+  const kind = crashKindOf(symptom, facts);
+  if (kind && kind !== "unclear") return kind === "node" || kind === "service";
+  return (symptom.type === "crash" && symptom.neverStarts) || nodeOf(symptom, facts)?.suspicion !== undefined;
+}
+
+/** A fault that is not the job's is about to use up the last of the job's own retries. */
+export function isLastChance(problem: Blamed, facts: Facts): boolean {
+  const { symptom } = problem;
+  if (!spendsRetries(problem) || (problem.class !== "node" && problem.class !== "transient")) return false;
+  if (symptom.type === "crash") return symptom.lastChance && isOthersFault(problem, facts);
+  return symptom.type === "startError" && isLastRetry(facts, symptom.pod, symptom.container);
+}
