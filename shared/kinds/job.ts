@@ -68,8 +68,8 @@ export interface JobAdapter {
   expects: Expectation;
   /** The status says that the API server refuses to create the job's pods. */
   refusal: { message: string; since: number | undefined } | undefined;
-  /** Changes whenever the job's program reports progress. */
-  progress: string | undefined;
+  /** The program's latest report of its own progress. */
+  progress: { percent: number | undefined; at: string | undefined } | undefined;
   /** For a CronJob. */
   lastSucceededAt: number | undefined;
   /** For a CronJob: it starts no job while an earlier one has not ended. */

@@ -34,7 +34,12 @@ export const trainJob = defineKind({
       elsewhere: isManagedElsewhere(spec.managedBy, "trainer.kubeflow.org/trainjob-controller"),
     }),
     resumedAt: resumedAt(status?.conditions),
-    progress: status?.trainerStatus ? JSON.stringify(status.trainerStatus) : undefined,
+    progress: status?.trainerStatus
+      ? {
+          percent: status.trainerStatus.progressPercentage ?? undefined,
+          at: status.trainerStatus.lastUpdatedTime ?? undefined,
+        }
+      : undefined,
     expects: { parts: 1 },
     gang: true,
     inner: [{ resource: JOB_SETS, name: meta.name }],

@@ -13,6 +13,8 @@ import { POD_LABELS, queriesFor, type SignalQuery } from "./queries.ts";
 import type { Readings, SignalSource } from "./source.ts";
 
 const TIMEOUT = 30 * SECOND;
+/** Without these, Thanos and VictoriaMetrics leave out the stores that they cannot reach. */
+const NO_PARTIAL_ANSWERS = { partial_response: "false", deny_partial_response: "1" };
 
 type Headers = Record<string, string>;
 
@@ -24,6 +26,8 @@ const answerSchema = z.discriminatedUnion("status", [
   z.object({
     status: z.literal("success"),
     warnings: z.array(z.string()).nullish(),
+    /** VictoriaMetrics' own. */
+    isPartial: z.boolean().nullish(),
     data: z.object({ result: z.unknown() }),
   }),
 ]);
@@ -52,8 +56,7 @@ export function prometheusSource(settings: PrometheusSettings, sign?: Signer): S
 
   async function post(query: string, signal: AbortSignal | undefined): Promise<IncomingMessage> {
     const { bearerTokenFile, caFile } = settings;
-    // Otherwise Thanos answers without the stores that it cannot reach.
-    const body = `${new URLSearchParams({ query, timeout: `${TIMEOUT / SECOND}s`, partial_response: "false" })}`;
+    const body = `${new URLSearchParams({ query, timeout: `${TIMEOUT / SECOND}s`, ...NO_PARTIAL_ANSWERS })}`;
     const plain = {
       ...settings.headers,
       ...(bearerTokenFile && { authorization: `Bearer ${(await readFile(bearerTokenFile, "utf8")).trim()}` }),
@@ -73,6 +76,7 @@ export function prometheusSource(settings: PrometheusSettings, sign?: Signer): S
     const answer = answerIn(await text(response));
     if (!answer) throw new Error(`HTTP ${response.statusCode}, and no list of series`);
     if (answer.status === "error") throw new Error(answer.error);
+    if (answer.isPartial) throw new Error("its answer is partial");
     // Some releases put remarks on a query's style among the warnings.
     const warning = answer.warnings?.find((line) => !line.startsWith("PromQL info"));
     if (warning) throw new Error(`its answer may be partial: ${warning}`);

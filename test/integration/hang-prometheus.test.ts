@@ -229,7 +229,7 @@ describe("a server that speaks its API", () => {
     expect([...new Set(seen)]).toEqual(
       ["first", "second"].map((token) => `/prometheus/api/v1/query ml Bearer ${token}`),
     );
-    expect(requests[0].body).toContain("partial_response=false");
+    expect(requests[0].body).toContain("partial_response=false&deny_partial_response=1");
   });
 
   it("can verify the SigV4 signature of what it received", async () => {
@@ -254,6 +254,7 @@ describe("a server that speaks its API", () => {
 
   it.each([
     ["warns", success({ warnings: ["store 2 is away"] }), /may be partial: store 2 is away/],
+    ["is marked as partial", success({ isPartial: true }), /is partial/],
     ["times out", [503, JSON_TYPE, '{"status":"error","error":"query timed out"}'], /query timed out/],
     ["is refused by a proxy", [401, {}, "<html>"], /HTTP 401/],
     ["is refused in a proxy's own JSON", [403, JSON_TYPE, '{"message":"no"}'], /HTTP 403/],

@@ -85,6 +85,18 @@ describe("a job that hangs", () => {
     expect(expectAction(result, "failed", "Hang", minutes(from, to)).retryable).toBe(true);
   });
 
+  test("is failed in time beside one other that hangs, and jobs that pause for their checkpoints", async () => {
+    const cluster = alone(HANGS_AT_30);
+    cluster.job(HANGS_AT_30, { name: "other" });
+    const checkpoints = [0, 20, 40, 60, 80].flatMap((minute) => [
+      [minute, TRAINS],
+      [minute + 16, SPINS],
+    ]);
+    for (const index of Array(4).keys()) cluster.job(checkpoints, { name: `saves-${index}`, pods: 1 });
+    const { actions } = await cluster.playFor(90, FAIL);
+    expect(actions.map(({ at }) => Math.round(at / 60))).toEqual([76, 76]);
+  });
+
   test("is not one of a crowd with pods that have idled since before the exporter started", async () => {
     const cluster = alone([
       [0, TRAINS],
@@ -95,10 +107,13 @@ describe("a job that hangs", () => {
     expect(expectAction(result, "failed", "Hang", minutes(186, 192)).job.name).toBe("train");
   });
 
-  test("is heard by its program's log, and not by that of Argo's executor", () => {
+  test.each(["wait", "supervisor"])("is heard by its program's log, and not by that of Argo's %s", (sidecar) => {
     const labels = { "workflows.argoproj.io/workflow": "train" };
-    const { object } = batchJob(new Monitored()).pod({ sidecar: "wait", labels }).runs(5);
-    object.status.containerStatuses = ["main", "wait"].map((name) => ({ ...object.status.containerStatuses[0], name }));
+    const { object } = batchJob(new Monitored()).pod({ sidecar, labels }).runs(5);
+    object.status.containerStatuses = ["main", sidecar].map((name) => ({
+      ...object.status.containerStatuses[0],
+      name,
+    }));
     expect(runningPodOf(parsePod(object), [])).toMatchObject({ containers: ["main"], running: 2 });
   });
 
@@ -269,7 +284,8 @@ describe("a healthy job is not harmed by", () => {
     expect((await cluster.playFor(200, FAIL)).actions).toEqual([]);
   });
 
-  test("idle GPUs while its TrainJob reports progress, until that stops", async () => {
+  /** Its GPUs spin throughout. `reports` are `[minute, percent]`. */
+  function trainJobThatReports(reports) {
     const cluster = new Monitored();
     const shape = (apiVersion, kind, spec) => ({ apiVersion, kind, spec: () => spec, status: {} });
     const trainJob = new JobScript(cluster, shape("trainer.kubeflow.org/v1alpha1", "TrainJob", {}), {});
@@ -280,12 +296,31 @@ describe("a healthy job is not harmed by", () => {
     );
     const labels = { "jobset.sigs.k8s.io/jobset-name": "train", "jobset.sigs.k8s.io/replicatedjob-name": "node" };
     const job = batchJob(cluster, { name: "train-node-0", parent: set.object, labels });
-    for (let percent = 1; percent <= 10; percent++)
-      says(trainJob, percent * 600, { trainerStatus: { progressPercentage: percent } });
+    for (const [minute, progressPercentage] of reports)
+      says(trainJob, minute * 60, { trainerStatus: { progressPercentage, lastUpdatedTime: stamp(minute * 60) } });
     cluster.watch(trainJob, job.healthyPods([0], { labels }), [[0, SPINS]]);
-    const result = await cluster.playFor(130);
-    expectOnlyReports(result, "Hang");
+    return cluster;
+  }
+
+  test("idle GPUs while its TrainJob reports progress, until that stops", async () => {
+    const reports = Array.from({ length: 10 }, (_, index) => [10 * (index + 1), index + 1]);
+    const result = await trainJobThatReports(reports).playFor(160, FAIL);
     expect(Math.round(result.events[0].at / 60)).toBe(115);
+    expectAction(result, "failed", "Hang", minutes(145, 153));
+  });
+
+  test.each([
+    ["0%", [[2, 0]]],
+    [
+      "0% twice",
+      [
+        [1, 0],
+        [2, 0],
+      ],
+    ],
+    ["the 40% of its checkpoint", [[2, 40]]],
+  ])("a long compile after its TrainJob has reported %s", async (_, reports) => {
+    expectOnlyReports(await trainJobThatReports(reports).playFor(150, FAIL), "Hang");
   });
 });
 
@@ -339,6 +374,27 @@ describe("nothing is done", () => {
     const { actions, events } = await cluster.playFor(160, FAIL);
     expect(actions).toEqual([]);
     expect(events.filter(({ what, job }) => what === "recovered" && job.name.startsWith("storage"))).toHaveLength(4);
+  });
+
+  test.each([
+    ["ten jobs that block at their next checkpoint, 12 minutes apart", 10, 12, 0],
+    ["the same among 30 that work", 10, 12, 30],
+    ["four of eight jobs that block at once", 4, 0, 4],
+  ])("to %s", async (_, blocked, gap, working) => {
+    const cluster = new Monitored();
+    for (const index of Array(blocked).keys())
+      cluster.job(
+        [
+          [0, TRAINS],
+          [30 + gap * index, SPINS],
+          [200, TRAINS],
+        ],
+        { name: `blocked-${index}`, pods: 1 },
+      );
+    for (const index of Array(working).keys()) cluster.job([[0, TRAINS]], { name: `sound-${index}`, pods: 1 });
+    const { actions, events } = await cluster.playFor(210, FAIL);
+    expect(actions).toEqual([]);
+    expect(events.filter(({ what }) => what === "recovered")).toHaveLength(blocked);
   });
 
   test("on the word of a message alone", async () => {

@@ -76,9 +76,9 @@ export class Hangs {
     for (const [{ namespace }, pods] of this.#pods) for (const { name } of pods.values()) yield `${namespace}/${name}`;
   }
 
-  progressReported(job: OwnerEntry, now: number): void {
+  progressReported(job: OwnerEntry, percent: number | undefined, now: number): void {
     const activity = this.#jobs.get(job.uid)?.activity;
-    if (activity) this.#update(job, activity, now, () => activity.reportedProgress(now));
+    if (activity) this.#update(job, activity, now, () => activity.reportedProgress(percent, now));
   }
 
   /** Forgets the pods and jobs that have gone. A poll that gets no sample must still do this. */
@@ -106,7 +106,7 @@ export class Hangs {
       if (activity.onlyEverLogged) activity.leaveGroup();
       else (activeAt === undefined && idle.idleSince < startedBy ? foundQuiet : fellQuiet).push(activity);
     }
-    for (const quiet of [foundQuiet, fellQuiet]) markQuietGroups(quiet, this.#jobs.size, this.#policy.outage, now);
+    for (const quiet of [foundQuiet, fellQuiet]) markQuietGroups(quiet, this.#jobs.size, this.#policy, now);
   }
 
   /** The jobs whose metrics are idle and whose logs are due, the longest unread first. */

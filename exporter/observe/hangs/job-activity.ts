@@ -36,6 +36,8 @@ export class JobActivity {
   /** When the job's pods last changed or it reported progress. No idle period begins before this. */
   #movedAt: number;
   #workingSince: number | undefined;
+  /** The first percentage that the job reported after its pods started. */
+  #firstPercent: number | undefined;
 
   constructor(now: number) {
     this.#movedAt = now;
@@ -54,6 +56,7 @@ export class JobActivity {
     if (!podStarted) return;
     this.hasWorked = false;
     this.#workingSince = undefined;
+    this.#firstPercent = undefined;
   }
 
   /** @param proof how long work must last to count as the job's first. Loading a model is activity too. */
@@ -63,8 +66,11 @@ export class JobActivity {
     this.#resume(now);
   }
 
-  reportedProgress(now: number): void {
-    this.worked(0, now);
+  /** Any report is a sign of life. Only a rise is work: a trainer posts its starting point before it compiles. */
+  reportedProgress(percent: number | undefined, now: number): void {
+    this.#firstPercent ??= percent;
+    this.hasWorked ||= (percent ?? 0) > (this.#firstPercent ?? 0);
+    this.#resume(now);
     this.#movedAt = now;
   }
 

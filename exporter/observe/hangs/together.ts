@@ -1,24 +1,23 @@
+import { fewestJobs } from "../../../shared/classifier/outages/evidence.ts";
 import type { Policy } from "../../../shared/policy/schema.ts";
+import { settingsFor } from "../../../shared/policy/settings.ts";
 import type { JobActivity, QuietGroup } from "./job-activity.ts";
 
-/** In a large cluster, a few jobs begin a long quiet phase in any ten minutes. */
+/** In a large cluster, a few jobs are always in a long quiet phase. */
 const USUAL_SHARE = 0.02;
-/** In a small one, nearly all of a few jobs are many. */
-const FEW = { jobs: 3, share: 0.75 };
 
 /**
- * Marks the idle periods that began with many others, until few of those are quiet and most have resumed. Each then starts its
- * grace again.
+ * Marks the jobs that fell quiet within one grace of several others, until few of them are quiet and most have resumed.
+ * Each then starts its grace again. A storage outage stops each job at its next checkpoint, not all jobs at once.
  */
-export function markQuietGroups(
-  quiet: JobActivity[],
-  running: number,
-  { jobs, window }: Policy["outage"],
-  now: number,
-): void {
-  const many = Math.min(Math.max(jobs, USUAL_SHARE * running), Math.max(FEW.jobs, FEW.share * running));
+export function markQuietGroups(quiet: JobActivity[], running: number, policy: Policy, now: number): void {
+  const { grace, reportAfter } = settingsFor(policy, []).respondTo("Hang");
+  const window = Math.max(grace, policy.outage.window);
+  const many = Math.max(fewestJobs(policy.outage), USUAL_SHARE * running);
   const members = quiet
     .flatMap((activity) => (activity.idle ? { activity, idle: activity.idle } : []))
+    // A pause this short is an ordinary checkpoint.
+    .filter(({ idle }) => now - idle.idleSince > reportAfter / 3)
     .sort((a, b) => a.idle.idleSince - b.idle.idleSince);
   const starts = members.map(({ idle }) => idle.idleSince);
   let [first, end] = [0, 0];

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import QuickLRU from "quick-lru";
 import type { PodStage } from "../../../shared/classifier/stall.ts";
 import { endsJob, expectationOf, stageOf } from "../../../shared/classifier/stall.ts";
@@ -27,7 +28,7 @@ export class Progress {
   /** Most jobs expect the same, and share one object. */
   readonly #expectations = new QuickLRU<string, Expectation>({ maxSize: 5000 });
   /** The progress that each job last reported in its status. */
-  readonly #reported = new WeakMap<OwnerEntry, string | undefined>();
+  readonly #reported = new WeakMap<OwnerEntry, Job["progress"]>();
   readonly #hangs: Hangs | undefined;
 
   constructor(messages: Messages, incidents: Incidents, hangs: Hangs | undefined) {
@@ -42,9 +43,9 @@ export class Progress {
     const key = JSON.stringify(expects);
     entry.expects = this.#expectations.get(key) ?? expects;
     this.#expectations.set(key, entry.expects);
-    if (job.progress !== this.#reported.get(entry)) {
+    if (!isDeepStrictEqual(job.progress, this.#reported.get(entry))) {
       this.#reported.set(entry, job.progress);
-      if (before !== "unseen") this.#hangs?.progressReported(entry, now);
+      if (before !== "unseen") this.#hangs?.progressReported(entry, job.progress?.percent, now);
     }
     entry.gang = job.gang;
     entry.between = job.state.is === "suspended" ? job.state.between : undefined;

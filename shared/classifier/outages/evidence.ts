@@ -1,4 +1,5 @@
 import type { Contrast } from "../../../events/change.ts";
+import type { Policy } from "../../policy/schema.ts";
 import { MINUTE } from "../../runtime/duration.ts";
 
 /** Things that have happened, each at one time. */
@@ -80,3 +81,6 @@ function expectedBy(steady: Timeline, { failures }: Crowd, since: number, window
   const latestFailure = failures.moments(since, now).at(-1) ?? since;
   return Math.min(since + longestWait(window), latestFailure + patience);
 }
+
+/** How many jobs make an outage where a mistake is an unlikely explanation. */
+export const fewestJobs = ({ jobs }: Policy["outage"]) => Math.max(2, Math.ceil(jobs / 2));

@@ -55,7 +55,7 @@ export const describeExit = ({ exitCode, reason }: Pick<Run, "exitCode" | "reaso
 /** Argo's and Katib's helper containers. They have work to do after the main container, and then end by themselves. */
 export const isOperatorSidecar = ({ meta }: Pod, name: string) =>
   /^metrics-(logger-and-)?collector$/.test(name) ||
-  (name === "wait" && "workflows.argoproj.io/workflow" in meta.labels);
+  ((name === "wait" || name === "supervisor") && "workflows.argoproj.io/workflow" in meta.labels);
 
 /** The kubelet refused the pod for a fault of its own. OutOfcpu and the like are races that the scheduler lost. */
 export const isRefusedByNode = ({ phase, reason }: Pod) => phase === "Failed" && reason === "UnexpectedAdmissionError";
