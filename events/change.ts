@@ -45,21 +45,22 @@ export const loopSchema = z.object({
 });
 export type Loop = z.infer<typeof loopSchema>;
 
-const contrastSchema = z.object({
-  cause: z.string(),
-  is: z
-    .enum(["ownFault", "tooEarly", "noTypo"])
-    .describe(
-      "ownFault: similar jobs start. tooEarly: similar jobs stopped starting at the same time. noTypo: this image has been pulled before.",
-    ),
+const outageEvidenceSchema = z.object({
+  cause: z.string().describe("The cause that was compared across jobs."),
+  since: timestamp.optional().describe("The job is part of an outage that began then."),
+  waitUntil: timestamp.optional().describe("An outage may be beginning. Until then, wait for a similar job to start."),
+  similarJobsStart: z
+    .boolean()
+    .optional()
+    .describe("Similar jobs have started since, so the problem is the job's own."),
 });
-export type Contrast = z.infer<typeof contrastSchema>;
+export type OutageEvidence = z.infer<typeof outageEvidenceSchema>;
 
-const lineSchema = z.object({
+const queuePositionSchema = z.object({
   ahead: z.int().describe("Jobs in the same namespace whose actions are due earlier."),
   namespaces: z.int().describe("Namespaces that compete for the budget, including the job's own."),
 });
-export type Line = z.infer<typeof lineSchema>;
+export type QueuePosition = z.infer<typeof queuePositionSchema>;
 
 /** Which job to check, and what only a watcher can have seen. The function reads everything else again. */
 const changeSchema = z.object({
@@ -83,8 +84,10 @@ const changeSchema = z.object({
     .object({ message: z.string(), mayScaleUp: z.boolean() })
     .optional()
     .describe("What an autoscaler last said about one of the job's pods."),
-  contrast: contrastSchema.optional().describe("How similar jobs are doing. Absent if this may be an outage."),
-  line: lineSchema.optional().describe("The job's position in the budget queue."),
+  outage: outageEvidenceSchema
+    .optional()
+    .describe("How similar jobs are doing. Absent if no outage could explain the problem."),
+  line: queuePositionSchema.optional().describe("The job's position in the budget queue."),
 });
 export type Change = z.infer<typeof changeSchema>;
 

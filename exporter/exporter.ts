@@ -49,7 +49,7 @@ export class Exporter {
     this.#owners = new OwnerIndex(policy);
     this.#startedAt = now;
     this.#messages = new Messages(cluster, this.#incidents);
-    this.#statistics = new ClusterStatistics(policy, now);
+    this.#statistics = new ClusterStatistics(policy);
     this.#checks = new Checks(this.#incidents, this.#owners, this.#messages);
     this.#nodes = new Nodes(cluster, policy, this.#checks);
     this.hangs = policy.hangs && new Hangs(policy, this.#messages, this.#incidents);
@@ -69,6 +69,7 @@ export class Exporter {
     else if (resource === EVENTS) {
       const event = parseKubeEvent(object);
       if (!deleted && event.reason === "Pulled") this.#pods.notePulled(event, now);
+      if (!deleted) this.#statistics.observeEvent(event, now);
       if (!deleted) this.#pods.noteAutoscaler(event, now);
       if (!deleted && event.warning && !event.isOurs && !this.#pods.warn(event, now)) this.#jobs.warn(event, now);
     } else {
@@ -76,6 +77,14 @@ export class Exporter {
       const late = kind && this.#jobs.observe(kind, object, deleted, tick, now);
       if (late) this.#pods.remind(late, now);
     }
+  }
+
+  /** For an object in another shard's namespaces. An outage is recognised across all shards. */
+  observeOtherShard(resource: Resource, object: unknown, deleted: boolean, now: number): void {
+    if (resource === EVENTS && !deleted) this.#statistics.observeEvent(parseKubeEvent(object), now);
+    if (resource !== INCIDENTS) return;
+    const { job, problem } = this.#incidents.parse(object, this.#tick, this.#startedAt);
+    this.#statistics.problemChanged(job.uid, deleted ? undefined : problem, now);
   }
 
   #observeIncident(incident: WatchedIncident, deleted: boolean, now: number): void {
@@ -90,7 +99,7 @@ export class Exporter {
       this.#incidents.set(uid, incident);
       this.#checks.schedule(incident, !before, now);
     }
-    this.#statistics.incidentChanged(before, after);
+    this.#statistics.problemChanged(uid, after?.problem, now);
     const first = this.#budget.update(incident, before?.dueAt, after?.dueAt);
     if (first) this.#checks.checkBy(first.uid, Math.max(now, first.dueAt));
   }
@@ -141,7 +150,7 @@ export class Exporter {
     for (const change of changes) {
       const { data } = change;
       const incident = this.#incidents.isOpen(data.job.uid) ? this.#incidents.get(data.job.uid) : undefined;
-      data.contrast = incident?.problem && this.#statistics.contrastFor(incident.problem, now);
+      data.outage = incident?.problem && this.#statistics.evidenceFor(incident.problem, now);
       data.line = incident && this.#budget.positionOf(incident, now);
       data.activity = this.hangs?.activityOf(data.job.uid);
       this.#checks.messageSent(change, now);

@@ -66,6 +66,7 @@ export class LiveExporter {
         observe(type, object) {
           if (isClusterScoped(resource) || (isOurs?.(object) ?? true))
             exporter.observe(resource, object, type === "DELETED", Date.now());
+          else exporter.observeOtherShard(resource, object, type === "DELETED", Date.now());
         },
       }),
     });

@@ -52,6 +52,7 @@ export async function checkHangs(
   const names = lacking.slice(0, MAX_NAMED).map(({ job }) => `${job.namespace}/${job.name}`);
   const fix =
     `Hangs cannot be detected in the other jobs, such as ${names.join(", ")}. A pod with GPUs needs dcgm-exporter's series with ` +
-    "its name. Other pods need the kubelet's series. A new pod has no series yet.";
+    "its name. Other pods need the kubelet's series. A new pod has no series yet. dcgm-exporter names the pod of a " +
+    "shared GPU only with KUBERNETES_VIRTUAL_GPUS=true, and of a DRA claim only with KUBERNETES_ENABLE_DRA=true.";
   return { name, result: "warning", detail, items, fix };
 }

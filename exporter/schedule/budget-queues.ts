@@ -1,4 +1,4 @@
-import type { Line } from "../../events/change.ts";
+import type { QueuePosition } from "../../events/change.ts";
 import type { WatchedIncident } from "../watch/incidents.ts";
 
 interface Entry {
@@ -28,7 +28,7 @@ export class BudgetQueues {
   }
 
   /** The position to put in a message about the job. */
-  positionOf({ job: { namespace, uid }, dueAt }: WatchedIncident, now: number): Line | undefined {
+  positionOf({ job: { namespace, uid }, dueAt }: WatchedIncident, now: number): QueuePosition | undefined {
     if (dueAt === undefined) return undefined;
     // A namespace's first job is served from the reserve, so the namespace needs a share only once a second is due.
     const competing = [...this.#queues].filter(

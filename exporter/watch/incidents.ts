@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { type JobRef, jobRefSchema } from "../../events/envelope.ts";
-import { type SharedProblem, sharedProblemOf } from "../../shared/incident/related.ts";
+import { type SharedProblem, sharedProblemOf } from "../../shared/classifier/outages/shared-problem.ts";
 import { isOpen } from "../../shared/incident/schema.ts";
-import { parseMeta } from "../../shared/kubernetes/objects/meta.ts";
 import { instant } from "../../shared/runtime/instant.ts";
 
 /** The exporter reads only these fields of an incident, so that it works with a function of a later release. */
@@ -25,12 +24,17 @@ const incidentSchema = z.object({
       .object({ gpus: z.number().catch(0), resumedAt: instant.optional() })
       .optional()
       .catch(undefined),
+    subject: z.string().optional(),
+    scope: z.string().optional(),
+    failedBy: z.string().optional(),
+    closedAt: instant.optional(),
     restraints: z.object({ outageSince: instant.optional() }).catch({}),
     crash: z.object({ kind: z.string(), node: z.string().optional() }).optional().catch(undefined),
     finding: z
       .object({
         cause: z.string(),
         class: z.string().catch(""),
+        since: instant.catch(0),
         gpus: z.number(),
         pods: z.array(z.object({ node: z.string().optional() })).catch([]),
       })
@@ -90,8 +94,8 @@ export class Incidents extends Map<string, WatchedIncident> {
       cause: finding?.cause,
       gpus: finding?.gpus ?? 0,
       nodes: open ? (finding?.pods.map(({ node }) => node) ?? []) : [],
-      problem: sharedProblemOf(parseMeta(object)),
       crash: status.crash,
+      problem: sharedProblemOf(spec.job.namespace, status, open),
       dueAt: open ? plan?.dueAt : undefined,
       plannedAt: open && (mode === "enforce" || wouldHave?.cause !== finding?.cause) ? plan?.at : undefined,
       enforced: mode === "enforce",

@@ -5,6 +5,7 @@ import { triggerOf } from "../../shared/classifier/detectors/index.ts";
 import { WAITING } from "../../shared/classifier/detectors/waits.ts";
 import { diagnosePodEvent } from "../../shared/classifier/messages/diagnose.ts";
 import { autoscalerWord, isFromKarpenter } from "../../shared/classifier/nodes/autoscalers.ts";
+import { works } from "../../shared/classifier/nodes/pod-failure.ts";
 import { ownerOfPod, SERVICE_KINDS } from "../../shared/kinds/inferred.ts";
 import type { KubeEvent } from "../../shared/kubernetes/objects/kube-event.ts";
 import { parserOf } from "../../shared/kubernetes/objects/parser.ts";
@@ -95,8 +96,10 @@ export class Pods {
     const { root } = watched.owner;
     watched.tick = tick;
     const failed = !watched.crash && pod.phase === "Failed" && pod.meta.deletedAt === undefined;
-    const wasSeenAlive = watched.stage !== undefined;
+    const stageBefore = watched.stage;
+    const wasSeenAlive = stageBefore !== undefined;
     this.#progress.podChanged(watched, pod, failed && (wasSeenAlive || now - pod.meta.createdAt < MINUTE), now);
+    if (watched.stage !== stageBefore && works(pod)) this.#statistics.podStarted(root.uid, pod, now);
     if (failed) watched.crash = { peersUp: wasSeenAlive && startingIn(root) === 0 };
     for (const container of pod.containers) {
       const ranMs = container.role === "main" ? (latestRun(container)?.ranMs ?? 0) : 0;
@@ -243,6 +246,7 @@ export class Pods {
       now,
     });
     const key = trigger?.key ?? "";
+    if (key !== "" && key !== WAITING && pod.meta.deletedAt === undefined) this.#statistics.podFails(root.uid);
     const leftQueue = watched.queued && Boolean(pod.node);
     watched.queued = trigger !== undefined && !pod.node && !startDeadline;
     if (leftQueue) this.#messages.autoscalerWords.delete(root);
@@ -250,7 +254,7 @@ export class Pods {
     const isExpected = root.isRequeued || (key === WAITING && this.#incidents.get(root.uid)?.isRetrying);
     const isNews = this.#incidents.isOpen(root.uid) && !isExpected;
     if (leftQueue && isNews) this.#messages.podChanged(root, `${watched.uid} placed`, now + SETTLE);
-    noteAttempt(this.#nodes, this.#statistics, watched, pod, key, now);
+    noteAttempt(this.#nodes, watched, pod, key, now);
     if (key === watched.key) {
       if (trigger && watched.tries === 0) this.#delayed.setIfSooner(watched, trigger.at);
       return;

@@ -6,7 +6,6 @@ import { CHECK_TIMEOUT } from "../../shared/decision/claim.ts";
 import { readControlLease } from "../../shared/incident/control-lease.ts";
 import { noHome } from "../../shared/incident/no-home.ts";
 import { parseNodeIncident } from "../../shared/incident/node-incident.ts";
-import { readRelatedIncidents } from "../../shared/incident/related.ts";
 import { type Cluster, isNamespaceGoing, readObject } from "../../shared/kubernetes/api/cluster.ts";
 import { readNamespace } from "../../shared/kubernetes/api/read-snapshot.ts";
 import type { Rights } from "../../shared/kubernetes/api/rights.ts";
@@ -60,9 +59,6 @@ export function contextFor(host: Host) {
       ),
     ),
     control: once(() => ifAllowed("controlLease", () => readControlLease(cluster, installation.home, host.now()))),
-    related: once((cause: string, scope: string, subject: string, namespace: string) =>
-      readRelatedIncidents(cluster, { cause, scope, subject, namespace }, installation.policy.outage, host.now()),
-    ),
   };
 }
 

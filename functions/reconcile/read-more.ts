@@ -48,10 +48,6 @@ async function answer(read: Read, inputs: Inputs | JobInputs, context: Context):
       return { nodeIsSuspect: (await context.nodeIncident(read.node))?.status.state === "Suspect" };
     case "events":
       return { events: job && (await withEvents(cluster, job.snapshot, read.uids)).events };
-    case "related": {
-      const { cause, scope, subject } = read.problem;
-      return { related: (await context.related(cause, scope, subject, namespace)).filter(isOther) };
-    }
     case "earlierAttempts": {
       const labels = [`${LABELS.wrapper}=${read.wrapperKey}`];
       return { earlierAttempts: await cluster.list(INCIDENTS, { namespace, labels }, parseIncident) };

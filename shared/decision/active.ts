@@ -1,15 +1,13 @@
 import type { Unhealthy } from "../classifier/classify.ts";
 import { hasBanked } from "../classifier/memory.ts";
-import { failureKeyOf } from "../classifier/outages/burst.ts";
+import { failureKeyOf } from "../classifier/outages/shared-problem.ts";
 import { ownResponse } from "../classifier/plan/blame.ts";
 import { reportAtOf } from "../classifier/plan/plan.ts";
 import { earlierRequeue, wouldFailAt } from "../classifier/plan/requeueing.ts";
 import { trackOverstays } from "../incident/overstays.ts";
-import { scopeLabel } from "../incident/related.ts";
 import { isOpen, type Status } from "../incident/schema.ts";
 import { transition } from "../incident/transition.ts";
 import type { Requeue } from "../requeue/record.ts";
-import { digest } from "../runtime/digest.ts";
 import { DAY, HOUR, MINUTE } from "../runtime/duration.ts";
 import { withCrash } from "./crash.ts";
 import type { Decision } from "./decision.ts";
@@ -105,8 +103,8 @@ function noteProblem(before: Status, { finding, plan, tracked, facts }: Unhealth
     ...status,
     finding,
     reported: status.state === "Stuck" && now < reportAtOf(plan) ? (status.reported ?? status.finding) : undefined,
-    subject: key && digest(key.subject, 16),
-    scope: key && scopeLabel(key.scope),
+    subject: key?.subject,
+    scope: key?.scope,
     overstays: trackOverstays(status.overstays, wouldFail, now),
   };
 }

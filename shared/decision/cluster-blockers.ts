@@ -1,12 +1,12 @@
 import type { Facts } from "../classifier/facts.ts";
 import type { Finding } from "../classifier/finding.ts";
 import { hangLimit } from "../classifier/hangs/times.ts";
-import { outageStart } from "../classifier/outages/burst.ts";
 import { CLUSTER_BLOCKERS, withBlockers } from "../classifier/plan/blockers.ts";
 import { conditionsOf, RECENT } from "../classifier/plan/conditions.ts";
 import { isLastChance } from "../classifier/plan/last-chance.ts";
 import type { Plan } from "../classifier/plan/rule.ts";
 import type { Status } from "../incident/schema.ts";
+import { timeOf } from "../kubernetes/objects/meta.ts";
 import { SECOND } from "../runtime/duration.ts";
 import { type JobInputs, type Needs, unanswered } from "./inputs.ts";
 
@@ -24,32 +24,28 @@ export function withClusterBlockers(
   matters: boolean,
   inputs: JobInputs,
 ): { plan: Plan; history: Status["restraints"] } | Needs {
-  const { policy, installation, message, incident, answers, contactSince, now } = inputs;
+  const { policy, installation, message, answers, contactSince, now } = inputs;
   const { outage } = installation.policy;
-  const { subject, scope = "", restraints: earlier } = status;
-  const { namespace } = incident.job;
+  const { subject, restraints: earlier } = status;
   const enforces = policy.mode === "enforce";
   const isDue = plan.dueAt <= now;
-  const contrast = outage.maxHold > 0 && message.contrast?.cause === finding.cause ? message.contrast.is : undefined;
-  // A job that an outage already blocks is not let go for want of news.
-  const mayBeOutage = contrast === "tooEarly" ? earlier.outageSince !== undefined : contrast !== "ownFault";
-  const checksOutage = matters && mayBeOutage && outage.maxHold > 0 && plan.action !== "free" && subject !== undefined;
   const node =
     isDue && plan.blockers.length === 0 && !NEEDS_NO_KUBELET.includes(finding.cause) && finding.pods[0]?.node;
   const hangIsDue = isDue && finding.cause === "Hang";
   const needs = unanswered(
     inputs,
     matters && enforces && { what: "control" },
-    checksOutage && { what: "related", problem: { cause: finding.cause, scope, subject, namespace } },
     node ? { what: "kubelet", node } : undefined,
     hangIsDue && enforces && { what: "confirmedHang" },
   );
   if (needs) return needs;
 
-  const { control, related = [], kubelet } = answers;
-  const outageSince = checksOutage
-    ? outageStart({ namespace, subject, since: finding.since }, related, outage, now)
-    : undefined;
+  const { control, kubelet } = answers;
+  const comparable = outage.maxHold > 0 && plan.action !== "free" && subject !== undefined;
+  const evidence = message.outage?.cause === finding.cause ? message.outage : undefined;
+  // A hold or a wait is not dropped for want of news: the exporter may have restarted.
+  const outageSince = matters && evidence ? timeOf(evidence.since) : earlier.outageSince;
+  const waitUntil = Math.max(earlier.firstOfManyUntil ?? 0, timeOf(evidence?.waitUntil) ?? 0);
   const facts = {
     hold: policy.annotated.hold,
     maxHold: policy.settings.maxHold,
@@ -58,9 +54,9 @@ export function withClusterBlockers(
     paused: control?.paused ?? false,
     resumedAt: control?.resumedAt,
     controlIsUnreadable: matters && enforces && !control,
-    outageSince: matters ? outageSince : earlier.outageSince,
+    outageSince: comparable ? outageSince : undefined,
     maxOutageHold: outage.maxHold,
-    mayBeFirstOfMany: contrast === "tooEarly" || contrast === "noTypo",
+    firstOfManyUntil: comparable && !evidence?.similarJobsStart && now < waitUntil ? waitUntil : undefined,
     messageIsOld: contactSince - message.sentAt > RECENT,
     hangIsUnconfirmed: hangIsDue && !isHangConfirmed(status, inputs),
     kubelet,

@@ -1,12 +1,10 @@
 import type { Change } from "../../events/change.ts";
 import type { Activity } from "../../events/signals.ts";
 import type { Snapshot } from "../classifier/facts.ts";
-import type { RelatedIncident } from "../classifier/outages/burst.ts";
 import type { ClusterFacts } from "../classifier/plan/conditions.ts";
 import type { CrashReport } from "../crashes/read-crash.ts";
 import type { ControlLease } from "../incident/control-lease.ts";
 import type { Incident } from "../incident/incident.ts";
-import type { SharedProblem } from "../incident/related.ts";
 import type { Meta } from "../kubernetes/objects/meta.ts";
 import type { EffectivePolicy, Installation } from "../policy/effective.ts";
 
@@ -38,7 +36,6 @@ export type Read =
   | { what: "kubelet" | "nodeIsSuspect"; node: string }
   | { what: "crash"; withLogs: boolean }
   | { what: "events"; uids: string[] }
-  | { what: "related"; problem: Omit<SharedProblem, "jobUid" | "since"> }
   | { what: "earlierAttempts"; wrapperKey: string }
   | { what: "earlierRuns"; of: string; after: number[]; limit?: number }
   | { what: "log"; pod: string; container: string; previous: boolean; lines: number };
@@ -57,8 +54,6 @@ export interface Answers extends Record<Read["what"], unknown> {
   kubelet: ClusterFacts["kubelet"];
   nodeIsSuspect: boolean;
   events: Snapshot["events"];
-  /** The other jobs with the same cause and scope. */
-  related: RelatedIncident[];
   earlierAttempts: Incident[];
   /** The other runs that were reported after the first of the times that finds any. */
   earlierRuns: { at: number; cause: string | undefined; repeats: number }[];

@@ -2,7 +2,7 @@ import type { Facts } from "../classifier/facts.ts";
 import { actAtOf, doubtOf } from "../classifier/plan/plan.ts";
 import { failAtOf, isFailedRetry } from "../classifier/plan/requeueing.ts";
 import type { Plan } from "../classifier/plan/rule.ts";
-import { isFarBack, turnOf } from "../incident/budget.ts";
+import { isFarBack, slotOf } from "../incident/budget.ts";
 import { budgetSpent, spenderOf } from "../incident/control-lease.ts";
 import type { Status } from "../incident/schema.ts";
 import type { JobInputs } from "./inputs.ts";
@@ -55,6 +55,6 @@ export function budgetSlot({ dueAt }: StoredPlan, { installation, incident, mess
   const spender = spenderOf(incident.job);
   const spent = answers.control?.actions ?? [];
   if (spent.some(({ uid, at }) => uid === spender.uid && from - at < window)) return undefined;
-  const at = turnOf(spent, spender, { jobs, window }, message.line, from);
+  const at = slotOf(spent, spender, { jobs, window }, message.line, from);
   return at > from ? { at, why: budgetSpent(jobs), mustWait: isFarBack({ jobs, window }, message.line) } : undefined;
 }

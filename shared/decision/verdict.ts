@@ -1,5 +1,5 @@
+import { mergeActivity } from "../../events/signals.ts";
 import { classify, type Verdict } from "../classifier/classify.ts";
-import { mergeActivity } from "../classifier/detectors/hangs.ts";
 import { eventsNeeded } from "../classifier/detectors/index.ts";
 import { trackProgress } from "../classifier/detectors/progress.ts";
 import type { Snapshot } from "../classifier/facts.ts";

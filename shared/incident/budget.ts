@@ -1,4 +1,4 @@
-import type { Line } from "../../events/change.ts";
+import type { QueuePosition } from "../../events/change.ts";
 
 /** A job that has been acted on. `team` stands for its namespace. */
 export interface Spending {
@@ -13,21 +13,21 @@ export interface Budget {
 }
 
 /** A fifth of the budget is kept for namespaces that have used none of it. The namespaces that need more share the rest. */
-function sharesOf({ jobs }: Budget, position: Line | undefined) {
+function sharesOf({ jobs }: Budget, position: QueuePosition | undefined) {
   const common = jobs - Math.floor(jobs / 5);
   return { common, share: Math.max(1, Math.floor(common / Math.max(1, position?.namespaces ?? 1))) };
 }
 
 /** Whether the jobs ahead of this one need a whole window of the namespace's share. */
-export const isFarBack = (budget: Budget, position: Line | undefined) =>
+export const isFarBack = (budget: Budget, position: QueuePosition | undefined) =>
   (position?.ahead ?? 0) >= sharesOf(budget, position).share;
 
 /** When a job that is due at `dueAt` may be acted on, if each job ahead of it in its namespace uses a slot first. */
-export function turnOf(
+export function slotOf(
   spent: Spending[],
   { uid, team }: Omit<Spending, "at">,
   budget: Budget,
-  position: Line | undefined,
+  position: QueuePosition | undefined,
   dueAt: number,
 ): number {
   const { jobs, window } = budget;

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Line } from "../../events/change.ts";
+import type { QueuePosition } from "../../events/change.ts";
 import type { JobRef } from "../../events/envelope.ts";
 import type { Cluster } from "../kubernetes/api/cluster.ts";
 import { retryOnConflict } from "../kubernetes/api/retry-on-conflict.ts";
@@ -9,7 +9,7 @@ import type { Policy } from "../policy/schema.ts";
 import { digest } from "../runtime/digest.ts";
 import { MINUTE } from "../runtime/duration.ts";
 import { isoOf } from "../runtime/instant.ts";
-import { type Spending, turnOf } from "./budget.ts";
+import { type Spending, slotOf } from "./budget.ts";
 
 /** One Lease per installation holds the pause and the recent actions, so that a conditional write can guard both. */
 export const LEASE_NAME = "unstick";
@@ -139,7 +139,7 @@ export function reserveBudget(
   home: string,
   { jobs, window }: Policy["budget"],
   job: JobRef,
-  line: Line | undefined,
+  position: QueuePosition | undefined,
   now: number,
 ): Promise<Reservation> {
   if (jobs === "unlimited") return Promise.resolve({ granted: true });
@@ -149,7 +149,7 @@ export function reserveBudget(
     const recent = control.actions.filter(({ at }) => now - at < window);
     const others = recent.filter(({ uid }) => uid !== job.uid);
     // The jobs ahead in the budget queue may have taken their slots since the queue was counted.
-    const retryAt = turnOf(others, spender, { jobs, window }, line && { ...line, ahead: 0 }, now);
+    const retryAt = slotOf(others, spender, { jobs, window }, position && { ...position, ahead: 0 }, now);
     if (retryAt > now && others.length === recent.length) return { granted: false, why: budgetSpent(jobs), retryAt };
     const entries = [...others, { ...spender, at: now }].map(({ team, uid, at }) => `${team}/${uid}=${at}`);
     await annotate(cluster, home, control, { [ACTIONS]: entries.join(" ") });

@@ -6,31 +6,22 @@ import { INCIDENTS, type Target } from "../kubernetes/objects/resource.ts";
 import { digest } from "../runtime/digest.ts";
 import { SECOND } from "../runtime/duration.ts";
 import { UserError } from "../runtime/errors.ts";
-import { isoOf } from "../runtime/instant.ts";
-import { isOpen, type Status, specSchema, statusSchema } from "./schema.ts";
+import { type Status, specSchema, statusSchema } from "./schema.ts";
 import { initialStatus } from "./transition.ts";
 import { undeliveredLabel } from "./undelivered.ts";
 
 export const LABELS = {
   jobUid: "unstick.dev/job-uid",
   state: "unstick.dev/state",
-  /** These five are for recognising outages. Only an open incident has them, and one whose job unstick failed. */
-  cause: "unstick.dev/cause",
-  scope: "unstick.dev/scope",
-  subject: "unstick.dev/subject",
-  namespace: "unstick.dev/namespace",
-  until: "unstick.dev/until",
   /** For a CronJob's run: the CronJob's UID, when its problem was told of, and its cause and repeats. */
   runOf: "unstick.dev/run-of",
   runAt: "unstick.dev/run-at",
   runCause: "unstick.dev/run-cause",
   wrapper: "unstick.dev/wrapper",
 };
-export const SINCE = "unstick.dev/since";
 
 /** A selector can compare a label as a number, so times there are seconds. */
 export const secondsOf = (time: number) => `${Math.max(0, Math.floor(time / SECOND))}`;
-const NO_END = "9999999999";
 
 export interface Incident {
   job: JobRef;
@@ -75,8 +66,6 @@ export async function readIncident(cluster: Cluster, job: JobRef): Promise<Incid
 export async function saveIncident(cluster: Cluster, incident: Incident): Promise<void> {
   const { job, status, stored } = incident;
   const target = targetOf(job);
-  const open = isOpen(status.state);
-  const problem = status.subject && (open || status.failedBy === "unstick") ? status.finding : undefined;
   const metadata = {
     name: target.name,
     namespace: job.namespace,
@@ -92,15 +81,7 @@ export async function saveIncident(cluster: Cluster, incident: Incident): Promis
         [LABELS.runAt]: secondsOf(status.run.at),
         [LABELS.runCause]: `${status.run.cause}.${status.run.repeats}`,
       }),
-      ...(problem && {
-        [LABELS.cause]: problem.cause,
-        [LABELS.scope]: status.scope ?? "",
-        [LABELS.subject]: status.subject,
-        [LABELS.namespace]: job.namespace,
-        [LABELS.until]: open ? NO_END : secondsOf(status.closedAt ?? 0),
-      }),
     },
-    annotations: problem && { [SINCE]: isoOf(problem.since) },
   };
   const { apiVersion, kind } = INCIDENTS;
   const body = { apiVersion, kind, metadata, spec: { job }, status: z.encode(statusSchema, status) };

@@ -1,8 +1,9 @@
 import type { JobRef } from "../../events/envelope.ts";
+import { ClusterStatistics } from "../../exporter/observe/outages/cluster-statistics.ts";
 import type { Snapshot } from "../../shared/classifier/facts.ts";
 import type { Finding } from "../../shared/classifier/finding.ts";
 import { NO_MEMORY } from "../../shared/classifier/memory.ts";
-import type { RelatedIncident } from "../../shared/classifier/outages/burst.ts";
+import { sharedProblemOf } from "../../shared/classifier/outages/shared-problem.ts";
 import { reportAtOf } from "../../shared/classifier/plan/plan.ts";
 import type { Crash } from "../../shared/crashes/crash.ts";
 import { crashFromStatuses } from "../../shared/crashes/read-crash.ts";
@@ -24,7 +25,6 @@ import { backdatedMemory } from "./backdate.ts";
 import { type ExpectedAction, expectedActionOf } from "./expected-action.ts";
 import type { Inventory } from "./inventory.ts";
 import { jobTreesOf } from "./job-trees.ts";
-import { relatedAmong } from "./related.ts";
 import type { SuspectNode } from "./suspect-node.ts";
 
 export interface Problem {
@@ -97,10 +97,15 @@ export async function assess(
   }
 
   // Whether a job is part of an outage depends on the problems of the others, so those are found first.
-  const alone = jobs.flatMap(({ inputs }) => (inputs ? { job: inputs.incident.job, ...decideFrom(inputs, []) } : []));
-  const related = relatedAmong(alone);
+  const statistics = new ClusterStatistics(policy);
+  const shared = jobs.flatMap(({ assessment: { job }, inputs }) => {
+    const problem = inputs && sharedProblemOf(job.namespace, decideFrom(inputs).status, true);
+    return problem ? { ...inputs, problem } : [];
+  });
+  for (const { message, problem } of shared) statistics.problemChanged(message.job.uid, problem, now);
+  for (const { message, problem } of shared) message.outage = statistics.evidenceFor(problem, now);
   return jobs.map(({ assessment, inputs }) =>
-    inputs ? { ...assessment, problem: problemOf(inputs, related(assessment.job), assessment.unseenKind) } : assessment,
+    inputs ? { ...assessment, problem: problemOf(inputs, assessment.unseenKind) } : assessment,
   );
 }
 
@@ -112,10 +117,10 @@ function nodeFactsOf({ nodes }: Inventory, suspects: SuspectNode[]): Pick<Snapsh
 }
 
 /** A scan has read all that it can, so every read has its answer from the start. It knows of no earlier check. */
-function decideFrom(inputs: JobInputs, related: RelatedIncident[]): Decision {
+function decideFrom(inputs: JobInputs): Decision {
   const { nodes, allNodes, events } = inputs.snapshot;
   const answers: Answers = {
-    ...{ nodes, allNodes, events, related },
+    ...{ nodes, allNodes, events },
     control: UNUSED_LEASE,
     confirmedHang: inputs.incident.status.memory.activity,
     stillActive: true,
@@ -133,8 +138,8 @@ function decideFrom(inputs: JobInputs, related: RelatedIncident[]): Decision {
   return decision;
 }
 
-function problemOf(inputs: JobInputs, related: RelatedIncident[], unseenKind: string | undefined): Problem | undefined {
-  const { plan, status } = decideFrom(inputs, related);
+function problemOf(inputs: JobInputs, unseenKind: string | undefined): Problem | undefined {
+  const { plan, status } = decideFrom(inputs);
   const { finding, effects = [] } = status;
   if (!plan || !finding) return undefined;
   const state = status.state === "Stuck" ? "Stuck" : "Suspect";

@@ -197,10 +197,13 @@ export class PodScript {
     return this.change(at, ({ metadata }) => Object.assign(metadata, { deletionTimestamp: stamp(at + 30) }));
   }
 
-  /** @internal */
-  pulls(at: number): this {
+  /** @internal With `until`, the pull succeeds then. */
+  pulls(at: number, until?: number): this {
     const message = `Pulling image "${this.#image}"`;
     this.#scenario.event(this.object, [at], "Pulling", message, { type: "Normal", container: "main" });
+    if (until === undefined) return this;
+    const pulled = `Successfully pulled image "${this.#image}" in ${until - at}s`;
+    this.#scenario.event(this.object, [until], "Pulled", pulled, { type: "Normal", container: "main" });
     return this;
   }
 

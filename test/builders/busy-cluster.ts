@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { backOff } from "../../simulator/testing/pod-script.ts";
 import { Fleet } from "./fleet.ts";
-import { notFound, pullFailsThenWorks } from "./kubelet.ts";
+import { notFound, pullFailsThenWorks, pullsThenRuns } from "./kubelet.ts";
 
 const NODES = 40;
 const NAMESPACES = 10;
@@ -52,8 +52,7 @@ export class BusyCluster extends Fleet {
         for (let next = at + 3; next < outage.until; next += backOff(tries++) + 2);
         pullFailsThenWorks(pod.waits(at + 1), outage.error(image), tries, { from: at + 3 });
       } else {
-        const pulling = pod.waits(at + 1).pulls(at + 2);
-        pulling.runs(at + 5 + this.#pick(40));
+        pullsThenRuns(pod.waits(at + 1), at + 2, at + 5 + this.#pick(40));
         pulled.add(node + image);
       }
     }

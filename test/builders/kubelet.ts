@@ -22,7 +22,7 @@ export const noAddress = (sandbox = "1".repeat(64)) =>
   `Failed to create pod sandbox: rpc error: code = Unknown desc = failed to setup network for sandbox "${sandbox}": plugin type="aws-cni" name="aws-cni" failed (add): add cmd: failed to assign an IP address to container`;
 
 /** Its pull begins at `from`, and it runs at `until`. */
-export const pullsThenRuns = (pod, from, until) => pod.pulls(from).runs(until);
+export const pullsThenRuns = (pod, from, until) => pod.pulls(from, until - 1).runs(until);
 
 /** It has a node at once, and spends all the time until it runs on one pull. */
 export const pullsSlowly = (pod, until) => pullsThenRuns(pod.waits(2), 3, until);

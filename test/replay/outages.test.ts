@@ -29,8 +29,8 @@ describe("everyday mistakes among jobs that start", () => {
     const { actions } = await cluster.play({ until: 5400 });
     const late = actions.filter(({ at, since }) => at - (Date.parse(since) - cluster.start) / 1000 > 300);
     expect(actions).toHaveLength(times.length);
-    // Until it has watched for two windows, it knows of no usual rate.
-    expect(late.filter(({ since }) => Date.parse(since) > cluster.start + 1300_000)).toEqual([]);
+    // The rate counts as usual once it has lasted an hour.
+    expect(late.filter(({ since }) => Date.parse(since) > cluster.start + 4000_000)).toEqual([]);
   });
 
   test("a typo every 90 seconds is failed within five minutes", async () => {

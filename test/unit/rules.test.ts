@@ -375,9 +375,9 @@ const CLUSTER_ROWS = {
     ["resumed before the trouble", { resumedAt: at(-1) }, NOTHING],
   ],
   firstOfMany: [
-    ["nothing like it has succeeded since", { mayBeFirstOfMany: true, policy: NO_REQUEUE }, DOUBT],
-    ["a requeue can be undone", { mayBeFirstOfMany: true }, NOTHING],
-    ["its like still succeed", { mayBeFirstOfMany: false }, NOTHING],
+    ["no similar job has started since", { firstOfManyUntil: Number.MAX_SAFE_INTEGER, policy: NO_REQUEUE }, DOUBT],
+    ["a requeue can be undone", { firstOfManyUntil: Number.MAX_SAFE_INTEGER }, NOTHING],
+    ["similar jobs still start", { firstOfManyUntil: undefined }, NOTHING],
   ],
   staleStatus: [
     ["out of touch within the grace", { earlier: { outOfTouchAt: at(50) } }, notBefore(140)],

@@ -1,4 +1,5 @@
 import { WAITING } from "../../../shared/classifier/detectors/waits.ts";
+import { pullIn } from "../../../shared/classifier/events.ts";
 import { isBareBackOff } from "../../../shared/classifier/messages/diagnose.ts";
 import { failureIn, failureOf, works } from "../../../shared/classifier/nodes/pod-failure.ts";
 import type { KubeEvent } from "../../../shared/kubernetes/objects/kube-event.ts";
@@ -6,7 +7,6 @@ import type { Pod } from "../../../shared/kubernetes/objects/pod.ts";
 import { failedContainer, hasEnded, runningSince } from "../../../shared/kubernetes/objects/pod-facts.ts";
 import { MINUTE, SECOND } from "../../../shared/runtime/duration.ts";
 import type { OwnerEntry } from "../../watch/owner-index.ts";
-import type { ClusterStatistics } from "../outages/cluster-statistics.ts";
 import type { Attempt } from "./node-history.ts";
 import type { NodeEntry, Nodes } from "./nodes.ts";
 
@@ -24,15 +24,8 @@ export interface PlacedPod {
 /** What was listed, and happened long ago, is dated by its own stamp. The rest is dated by our clock. */
 const dated = (stamp: number, now: number) => (now - stamp < MINUTE ? now : stamp);
 
-/** Tells the node's history, and the cluster's statistics, how a pod fares. `key` is that of its trigger. */
-export function noteAttempt(
-  nodes: Nodes,
-  statistics: ClusterStatistics,
-  placed: PlacedPod,
-  pod: Pod,
-  key: string,
-  now: number,
-): void {
+/** Tells the node's history how a pod fares. `key` is that of its trigger. */
+export function noteAttempt(nodes: Nodes, placed: PlacedPod, pod: Pod, key: string, now: number): void {
   const { node } = pod;
   const isOld = hasEnded(pod) ? placed.outcome && !placed.node : placed.outcome === "started" && key === "";
   if (!node || isOld) return;
@@ -42,7 +35,6 @@ export function noteAttempt(
     placed.node.pods++;
   }
   const isUnhealthy = key !== "" && key !== WAITING;
-  if (placed.outcome && isUnhealthy) statistics.faltered(root.uid);
   const image = pod.containers.find(({ role }) => role === "main")?.image ?? "";
   const work = { job: root.ref, ...root.kind.replicaOf(pod), image, gpus: pod.gpus };
   const begunAt = Math.min(now, pod.scheduledAt ?? pod.meta.createdAt);
@@ -60,7 +52,6 @@ export function noteAttempt(
     const at = dated(runningSince(pod) ?? pod.meta.createdAt, now);
     nodes.history.reached(node, placed.uid, "crash", now);
     nodes.history.succeeded({ ...attempt, isPull: false, at, succeeded: false }, root.pods > 1);
-    statistics.started(attempt, placed.outcome ? at : at - Math.max(0, (runningSince(pod) ?? 0) - begunAt), at);
     placed.outcome = "started";
   }
   placed.attempt = placed.outcome === "started" ? undefined : attempt;
@@ -76,7 +67,7 @@ export function noteEvent(nodes: Nodes, placed: PlacedPod, event: KubeEvent, now
   const failure = attempt && failureIn(event, attempt.image, root.settings);
   if (failure) nodes.history.failed(attempt, failure, at);
   if (failure) nodes.judgeAt(node.name, now + SECOND);
-  const image = event.reason === "Pulled" && /^Successfully pulled image "([^"]+)"/.exec(event.message)?.[1];
+  const image = pullIn(event)?.image;
   const pull = { job: root.ref, pod: { name: "", uid }, node: node.name, role: "", replica: "", gpus: 0, isPull: true };
   if (image)
     nodes.history.succeeded({ ...pull, image, begunAt: attempt?.begunAt ?? at, at, succeeded: true }, root.pods > 1);

@@ -1,130 +1,97 @@
-import type { Contrast } from "../../../events/change.ts";
-import { CAUSES, isCause } from "../../../shared/classifier/causes.ts";
-import { PULL, pullScope } from "../../../shared/classifier/outages/burst.ts";
-import type { Timeline } from "../../../shared/classifier/outages/evidence.ts";
-import { contrastOf, HISTORY } from "../../../shared/classifier/outages/evidence.ts";
-import type { SharedProblem } from "../../../shared/incident/related.ts";
-import { scopeLabel } from "../../../shared/incident/related.ts";
-import { isOpen } from "../../../shared/incident/schema.ts";
+import QuickLRU from "quick-lru";
+import type { OutageEvidence } from "../../../events/change.ts";
+import { pullIn } from "../../../shared/classifier/events.ts";
+import { compareProblems } from "../../../shared/classifier/outages/evidence.ts";
+import {
+  groupKeyOf,
+  isPull,
+  pullScopeOf,
+  type SharedProblem,
+  subjectOf,
+} from "../../../shared/classifier/outages/shared-problem.ts";
+import type { KubeEvent } from "../../../shared/kubernetes/objects/kube-event.ts";
+import type { Pod } from "../../../shared/kubernetes/objects/pod.ts";
+import { runningSince } from "../../../shared/kubernetes/objects/pod-facts.ts";
 import type { Policy } from "../../../shared/policy/schema.ts";
-import { digest } from "../../../shared/runtime/digest.ts";
-import { HOUR, MINUTE } from "../../../shared/runtime/duration.ts";
-import type { WatchedIncident } from "../../watch/incidents.ts";
-import type { Attempt } from "../nodes/node-history.ts";
-import { Tally } from "./tally.ts";
+import { HOUR, MINUTE, SECOND } from "../../../shared/runtime/duration.ts";
 
-const MAX_IMAGES = 100_000;
-const NOTHING: Timeline = new Tally();
+/** Successes this close together count as one, as the pods of a gang do. */
+const STEP = 10 * SECOND;
+const toStep = (time: number) => Math.floor(time / STEP) * STEP;
+
+/** Comparing reads every problem, so the messages of this long share one comparison. */
+const COMPARE_EVERY = 2 * SECOND;
 
 /**
- * Counts what fails and what starts across the cluster, to tell an outage from everyday mistakes. A restart loses the
- * times of starts whose pods have been deleted, and the failures whose incidents have been.
+ * Follows what fails and what works across the cluster, to tell an outage from everyday mistakes. After a restart the
+ * incidents restore the failures, and Events restore the last hour's pulls. The starts of deleted pods are lost.
  */
 export class ClusterStatistics {
-  /** By cause and scope. */
-  readonly #failures = new Map<string, Tally>();
-  /** These three are by the scope of a registry. */
-  readonly #pulls = new Map<string, Tally>();
-  readonly #freshPulls = new Map<string, Tally>();
-  readonly #relapses = new Map<string, Tally>();
-  readonly #starts = new Tally();
-  readonly #imagesOnNodes = new Set<string>();
-  /** As the subjects of incidents. */
-  readonly #imagesPulled = new Set<string>();
-  #latest: { image: string; scope: string; subject: string } | undefined;
-  readonly #window: number;
-  #watchedSince: number;
-  #tidiedAt: number;
+  /** Both are by the UID of the job. */
+  readonly #problems = new QuickLRU<string, SharedProblem>({ maxSize: 20_000 });
+  readonly #starts = new QuickLRU<string, number>({ maxSize: 5000 });
+  /** By the scope of the registry. */
+  readonly #pulls = new QuickLRU<string, QuickLRU<number, true>>({ maxSize: 200 });
+  /** By subject. */
+  readonly #imagesThatRan = new QuickLRU<string, true>({ maxSize: 10_000 });
+  /** By group key. */
+  readonly #comparisons = new Map<string, (own: SharedProblem) => OutageEvidence>();
+  #comparedAt = 0;
+  readonly #limits: Policy["outage"];
 
-  constructor({ outage }: Policy, now: number) {
-    this.#window = Math.max(MINUTE, Math.min(HOUR, outage.window));
-    this.#watchedSince = now;
-    this.#tidiedAt = now;
+  constructor({ outage }: Policy) {
+    this.#limits = outage;
   }
 
-  /** A job's pod has begun to work. Its image was pulled after `pulledAfter`, if it was pulled at all. */
-  started({ job, node, image }: Attempt, pulledAfter: number, at: number): void {
-    // A job's pods start together, and both are hashes.
-    if (this.#latest?.image !== image)
-      this.#latest = { image, scope: scopeLabel(pullScope(image)), subject: digest(image, 16) };
-    const { scope, subject } = this.#latest;
-    this.#starts.add(job.uid, at);
-    tallyIn(this.#pulls, scope).add(job.uid, pulledAfter);
-    if (!this.#imagesOnNodes.delete(`${node} ${image}`)) tallyIn(this.#freshPulls, scope).add(job.uid, pulledAfter);
-    this.#imagesOnNodes.add(`${node} ${image}`);
-    this.#imagesPulled.add(subject);
-    this.#tidy(at);
+  problemChanged(jobUid: string, problem: SharedProblem | undefined, now: number): void {
+    if (problem && now - problem.since < this.#limits.maxHold) this.#problems.set(jobUid, problem);
+    else this.#problems.delete(jobUid);
   }
 
-  /** It became unhealthy after it had started. */
-  faltered(jobUid: string): void {
-    this.#starts.remove(jobUid);
+  podStarted(jobUid: string, pod: Pod, now: number): void {
+    for (const { image } of pod.containers) this.#imagesThatRan.set(subjectOf(image), true);
+    // A node's clock may be off, so it dates only a pod that started before the exporter saw it.
+    const startedAt = runningSince(pod) ?? pod.meta.createdAt;
+    if (now - startedAt < HOUR && !this.#starts.has(jobUid))
+      this.#starts.set(jobUid, now - startedAt < MINUTE ? now : startedAt);
   }
 
-  incidentChanged(before: WatchedIncident | undefined, after: WatchedIncident | undefined): void {
-    if (after?.problem) this.#failed(after.problem);
-    // Take back the failure of a job that recovers, so that an outage which has ended leaves only everyday mistakes.
-    else if (before?.problem && isOpen(before.state) && after?.state !== "Failed")
-      this.#failures.get(kindOf(before.problem))?.remove(this.#keyOf(before.problem));
+  /** A job with a failing pod has not started, whatever its other pods do. */
+  podFails(jobUid: string): void {
+    this.#starts.delete(jobUid);
   }
 
-  #failed(problem: SharedProblem): void {
-    tallyIn(this.#failures, kindOf(problem)).add(this.#keyOf(problem), problem.since);
-    if (this.#imagesPulled.has(problem.subject))
-      tallyIn(this.#relapses, problem.scope).add(this.#keyOf(problem), problem.since);
-    this.#watchedSince = Math.min(this.#watchedSince, problem.since);
-    this.#tidy(problem.since);
+  /** Only an Event tells a pull from a start with a cached image. Any pod's counts, also a Deployment's. */
+  observeEvent(event: KubeEvent, now: number): void {
+    const pull = pullIn(event);
+    if (!pull || now - pull.beganAt > HOUR) return;
+    const scope = pullScopeOf(pull.image);
+    const times = this.#pulls.get(scope) ?? new QuickLRU({ maxSize: HOUR / STEP });
+    this.#pulls.set(scope, times.set(toStep(Math.min(now, pull.beganAt)), true));
+    this.#imagesThatRan.set(subjectOf(pull.image), true);
   }
 
-  contrastFor(problem: SharedProblem, now: number): Contrast | undefined {
-    const { cause, scope, subject, since } = problem;
-    const isPull = scope.startsWith(PULL);
-    const crowd = {
-      failures: this.#failures.get(kindOf(problem)) ?? NOTHING,
-      successes: isPull ? (this.#pulls.get(scope) ?? NOTHING) : settled(this.#starts, now),
-      proofs: isPull ? (this.#freshPulls.get(scope) ?? NOTHING) : undefined,
-      relapses: isPull && this.#imagesPulled.has(subject) ? (this.#relapses.get(scope) ?? NOTHING) : undefined,
-      blamesService: !isPull && scope !== "" && isCause(cause) && CAUSES[cause].class === "transient",
-      watchedSince: this.#watchedSince,
-    };
-    const is = contrastOf(crowd, since, this.#window, now);
-    return is && { cause, is };
+  evidenceFor(own: SharedProblem, now: number): OutageEvidence {
+    if (Math.abs(now - this.#comparedAt) >= COMPARE_EVERY) {
+      this.#comparisons.clear();
+      this.#comparedAt = now;
+    }
+    const key = groupKeyOf(own);
+    const comparison = this.#comparisons.get(key) ?? this.#compareWith(own, now);
+    this.#comparisons.set(key, comparison);
+    return comparison(own);
   }
 
-  /** A sweep that shares one image counts once in each window. */
-  #keyOf({ subject, since }: SharedProblem): string {
-    return `${subject} ${Math.floor(since / this.#window)}`;
-  }
-
-  #tidy(now: number): void {
-    if (now - this.#tidiedAt < this.#window) return;
-    this.#tidiedAt = now;
-    const forget = (tallies: Map<string, Tally>, windows: number) => {
-      for (const [key, tally] of tallies) {
-        tally.forgetBefore(now - windows * this.#window);
-        if (tally.isEmpty) tallies.delete(key);
-      }
-    };
-    forget(this.#failures, 2 * HISTORY);
-    forget(this.#pulls, 4);
-    forget(this.#freshPulls, HISTORY);
-    forget(this.#relapses, HISTORY);
-    this.#starts.forgetBefore(now - 4 * this.#window);
-    for (const images of [this.#imagesOnNodes, this.#imagesPulled])
-      for (const key of images) if (images.size > MAX_IMAGES) images.delete(key);
+  #compareWith(own: SharedProblem, now: number) {
+    const similar = [...this.#problems.values()].filter(
+      ({ cause, scope }) => cause === own.cause && scope === own.scope,
+    );
+    // A start counts once it has lasted a minute.
+    const steps = isPull(own)
+      ? this.#pulls.peek(own.scope)?.keys()
+      : [...this.#starts].flatMap(([uid, at]) => (now - at >= MINUTE && !this.#problems.has(uid) ? toStep(at) : []));
+    const times = [...new Set(steps)].sort((a, b) => a - b);
+    const imageHasRun = (subject: string) => this.#imagesThatRan.has(subject);
+    return compareProblems(similar, { times, imageHasRun }, this.#limits, now);
   }
 }
-
-const kindOf = ({ cause, scope }: SharedProblem) => `${cause} ${scope}`;
-
-function tallyIn(tallies: Map<string, Tally>, key: string): Tally {
-  const tally = tallies.get(key) ?? new Tally();
-  tallies.set(key, tally);
-  return tally;
-}
-
-/** A start counts once it has lasted a minute. */
-const settled = (starts: Timeline, now: number): Timeline => ({
-  between: (from, to) => starts.between(from, Math.min(to, now - MINUTE)),
-  moments: (from, to) => starts.moments(from, Math.min(to, now - MINUTE)),
-});

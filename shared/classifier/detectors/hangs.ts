@@ -36,5 +36,3 @@ function isAbout(quiet: Quiet, { pods, settings }: Facts): boolean {
   const running = pods.filter(isLive).map((pod) => runningPodOf(pod, settings.sidecars));
   return running.every((pod) => pod !== undefined) && digestOfPods(running) === quiet.pods;
 }
-
-export { mergeActivity } from "../../../events/signals.ts";

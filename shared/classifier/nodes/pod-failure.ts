@@ -9,7 +9,7 @@ import { CAUSES, type Cause, isCause } from "../causes.ts";
 import { diagnoseStatus } from "../detectors/start-errors.ts";
 import { diagnosePodEvent } from "../messages/diagnose.ts";
 import { summarize } from "../messages/summarize.ts";
-import { registryOf } from "../outages/burst.ts";
+import { registryOf } from "../outages/shared-problem.ts";
 
 /** A way in which a pod failed that its node could be to blame for. */
 export type PodFailure = Pick<FailedWork, "step" | "cause" | "detail" | "image" | "ranMs" | "restarts">;

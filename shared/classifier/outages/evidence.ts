@@ -1,86 +1,106 @@
-import type { Contrast } from "../../../events/change.ts";
+import type { OutageEvidence } from "../../../events/change.ts";
 import type { Policy } from "../../policy/schema.ts";
-import { MINUTE } from "../../runtime/duration.ts";
+import { HOUR, MINUTE } from "../../runtime/duration.ts";
+import { groupBy } from "../../runtime/group-by.ts";
+import { isoOf } from "../../runtime/instant.ts";
+import { isPull, type SharedProblem } from "./shared-problem.ts";
 
-/** Things that have happened, each at one time. */
-export interface Timeline {
-  /** How many were after `from`, and by `to`. */
-  between(from: number, to: number): number;
-  /** The distinct moments among those, in order. */
-  moments(from: number, to: number): number[];
+type Limits = Policy["outage"];
+
+/** What has worked. `scan` knows of nothing. */
+export interface Successes {
+  /** In order: when the registry served a pull, or for any other problem, when a job started. */
+  times: number[];
+  /** Whether some pod has run this image, so that its name is no typo. */
+  imageHasRun(subject: string): boolean;
 }
 
-/** What went on around one job's problem. */
-export interface Crowd {
-  /** Other images, objects or nodes that got into the same problem, and have not got out of it. */
-  failures: Timeline;
-  /** Jobs that got past the step at which it fails. */
-  successes: Timeline;
-  /** For a pull: those of them whose image was new to its node, so that the registry must have served it. */
-  proofs: Timeline | undefined;
-  /** For the pull of an image that some node has pulled before, and so is no typo: the failures of such images. */
-  relapses: Timeline | undefined;
-  /** The error may pass, and names a webhook or a driver, which the jobs that start may not need at all. */
-  blamesService: boolean;
-  watchedSince: number;
-}
-
-/** The usual rate is taken from up to this many windows. */
-export const HISTORY = 36;
-
-/** How many windows a burst is held for while other jobs start, where their starting proves nothing about it. */
-const LONGEST_DOUBT = 6;
-
-const longestWait = (window: number) => Math.min(0.8 * window, 8 * MINUTE);
-
-/**
- * Whether a problem that began at `since` is the job's own, going by how similar jobs do. Undefined if it may be an outage,
- * for all that these counts can tell.
- */
-export function contrastOf(crowd: Crowd, since: number, window: number, now: number): Contrast["is"] | undefined {
-  const { failures, successes, proofs, relapses, blamesService } = crowd;
-  const from = Math.max(since, now - window);
-  const failed = failures.between(from, now);
-  if (proofs && proofs.between(from, now) >= Math.max(1, failed)) return "ownFault";
-
-  // Jobs go on starting from nodes' caches while a registry is down, and a few shared images never make a burst.
-  if (relapses && proofs && proofs.between(since - HISTORY * window, since) >= 3) {
-    const wait = relapses.between(since - window, now) > 1 ? LONGEST_DOUBT * window : longestWait(window);
-    return now < since + wait ? "noTypo" : undefined;
-  }
-
-  const fellSilent = [successes, proofs].some(
-    (steady) => steady && now < expectedBy(steady, crowd, since, window, now),
-  );
-  const isBurst =
-    isFarAboveUsual(crowd, since, window) && (proofs || blamesService || now - since < LONGEST_DOUBT * window);
-  if (fellSilent) return isBurst ? undefined : "tooEarly";
-  return !isBurst && 3 * successes.between(from, now) >= Math.max(1, failed) ? "ownFault" : undefined;
-}
-
-/** The usual rate is that of the quietest third of the windows before, so that a long outage does not become it. */
-function isFarAboveUsual({ failures, blamesService, watchedSince }: Crowd, since: number, window: number): boolean {
-  const inWindowTo = (end: number) => failures.between(end - window, end);
-  const windows = Math.max(0, Math.min(HISTORY, Math.floor((since - watchedSince) / window) - 1));
-  const past = Array.from({ length: windows }, (_, back) => inWindowTo(since - (back + 1) * window));
-  const usual = past.sort((a, b) => a - b)[Math.floor(windows / 3)] ?? 0;
-  const peak = Math.max(...[0, 0.5, 1].map((ahead) => inWindowTo(since + ahead * window)));
-  // A service may be needed by just a few namespaces or nodes, and each counts once.
-  return peak > usual + 3 * Math.sqrt(usual) + (blamesService ? 2 : 4);
-}
-
-/**
- * The first victims of an outage are too few to be told from typos by counting. But where successes came steadily
- * until the problem began, the next one is worth waiting for. This is until when, or zero.
- */
-function expectedBy(steady: Timeline, { failures }: Crowd, since: number, window: number, now: number): number {
-  const moments = steady.moments(since - 3 * window, since);
-  const [first = 0, last = 0] = [moments[0], moments.at(-1)];
-  const patience = (5 * (last - first)) / (moments.length - 1);
-  if (moments.length < 4 || since - last > patience || steady.between(since, now) > 0) return 0;
-  const latestFailure = failures.moments(since, now).at(-1) ?? since;
-  return Math.min(since + longestWait(window), latestFailure + patience);
-}
+/** However many jobs share one bad image or one bad node, it takes this many subjects to make a burst. */
+const MIN_SUBJECTS = 3;
+/** Jobs that start may not need what the others lack. So a burst is taken for everyday mistakes only after this many windows. */
+const WINDOWS_OF_DOUBT = 6;
+/** It takes this many successes to expect another. */
+const STEADY = 4;
 
 /** How many jobs make an outage where a mistake is an unlikely explanation. */
-export const fewestJobs = ({ jobs }: Policy["outage"]) => Math.max(2, Math.ceil(jobs / 2));
+export const fewestJobs = ({ jobs }: Limits) => Math.max(2, Math.ceil(jobs / 2));
+
+/** Compares problems that have one cause and scope, and returns what that says about each. */
+export function compareProblems(
+  all: SharedProblem[],
+  successes: Successes,
+  limits: Limits,
+  now: number,
+): (own: SharedProblem) => OutageEvidence {
+  const { window, maxHold } = limits;
+  const recent = all.filter(({ since }) => now - since < maxHold).sort((a, b) => a.since - b.since);
+  // Jobs may run into an outage one by one, so those that unstick has just failed count too.
+  const current = recent.filter(({ failedAt = now }) => now - failedAt < window);
+  const pulls = all.some(isPull);
+  // One team's mistakes do not make a busy registry stop serving, so then one namespace is enough.
+  const wasServing = pulls && successes.times.filter((at) => now - at < HOUR).length >= STEADY;
+  const needed = wasServing ? { ...limits, namespaces: 1 } : limits;
+  const burstSince = firstBurst(current, needed);
+  const since = burstSince ?? firstOfUnlikelyMistakes(current, successes, needed);
+  const isNewBurst = burstSince !== undefined && now - (firstBurst(recent, needed) ?? now) < WINDOWS_OF_DOUBT * window;
+  const subjectsSince = [...groupBy(current, ({ subject }) => subject).values()].map(([first]) => first?.since ?? 0);
+
+  return (own) => {
+    const from = Math.max(own.since, now - window);
+    const succeeded = successes.times.filter((at) => at > from).length;
+    const failuresAllowed = succeeded * (isNewBurst ? 1 : 3);
+    // `subjectsSince` is in order, so this asks whether more subjects than that have begun to fail.
+    const mostlyWorks = succeeded > 0 && (subjectsSince.at(-1 - failuresAllowed) ?? 0) <= from;
+    if (mostlyWorks && (pulls || !(own.blamesService || isNewBurst)))
+      return { cause: own.cause, similarJobsStart: true };
+    const until = waitForSuccess(own, current.at(-1)?.since ?? 0, successes, window);
+    const waitUntil = now < until ? isoOf(until) : undefined;
+    // Where this many failures are usual, wait for the next success before calling them an outage.
+    const waitsFirst = waitUntil !== undefined && burstSince !== undefined && !isNewBurst;
+    // A job that meets an outage late is as much its victim as the first were. One that was stuck long before is not.
+    const isVictim = since !== undefined && (own.isHeld || (!waitsFirst && since <= own.since + window));
+    return { cause: own.cause, since: isVictim ? isoOf(since) : undefined, waitUntil };
+  };
+}
+
+const namespacesOf = (problems: SharedProblem[]) => new Set(problems.map(({ namespace }) => namespace)).size;
+
+/** The start of the first window in which the problem began in enough jobs, namespaces and subjects. */
+function firstBurst(problems: SharedProblem[], { jobs, namespaces, window }: Limits): number | undefined {
+  const mostOfOne = Math.ceil(jobs / MIN_SUBJECTS);
+  const isBurst = (some: SharedProblem[]) =>
+    namespacesOf(some) >= namespaces &&
+    [...groupBy(some, ({ subject }) => subject).values()].flatMap((same) => same.slice(0, mostOfOne)).length >= jobs;
+  if (!isBurst(problems)) return undefined;
+  // Ten starts in each window are enough to try, however many jobs a flood has.
+  const steps = groupBy(problems, ({ since }) => `${Math.floor((10 * since) / window)}`);
+  return [...steps.values()]
+    .map(([first]) => first?.since ?? 0)
+    .find((start) => isBurst(problems.filter(({ since }) => since >= start && since <= start + window)));
+}
+
+/**
+ * A few jobs are enough if their errors blame a service, or their images have run before. Jobs that are already held
+ * count too, so that a restart, which forgets such evidence, ends no hold.
+ */
+function firstOfUnlikelyMistakes(problems: SharedProblem[], successes: Successes, limits: Limits): number | undefined {
+  const noTypo = (problem: SharedProblem) => isPull(problem) && successes.imageHasRun(problem.subject);
+  // One team may lack the credentials for an image that others run.
+  const severalTeams = namespacesOf(problems.filter(noTypo)) >= limits.namespaces;
+  const found = problems.filter((one) => one.blamesService || one.isHeld || (severalTeams && noTypo(one)));
+  return found.length >= fewestJobs(limits) ? found[0]?.since : undefined;
+}
+
+/**
+ * The first victims of an outage are too few to be told from typos. So wait for the next success if the image is no
+ * typo, or if successes came steadily until the problem began. Returns until when, or zero.
+ */
+function waitForSuccess(own: SharedProblem, latestFailure: number, successes: Successes, window: number): number {
+  const longest = own.since + Math.min(0.8 * window, 8 * MINUTE);
+  if (isPull(own) && successes.times.length > 0 && successes.imageHasRun(own.subject)) return longest;
+  const times = successes.times.filter((at) => at > own.since - 3 * window);
+  const [first = 0, last = 0] = [times[0], times.at(-1)];
+  const fiveGaps = (5 * (last - first)) / (times.length - 1);
+  const stoppedThen = times.length >= STEADY && last <= own.since && own.since - last <= fiveGaps;
+  return stoppedThen ? Math.min(longest, Math.max(own.since, latestFailure) + fiveGaps) : 0;
+}

@@ -78,10 +78,10 @@ const afterOutage: BlockerRule = {
 const firstOfMany: BlockerRule = {
   name: "firstOfMany",
   summary:
-    "Similar jobs stopped starting at the same time. unstick waits up to 8 minutes to rule out an outage, or an hour if several images fail that could be pulled before.",
+    "Similar jobs stopped starting at the same time, or the image has run before. unstick waits up to 8 minutes to rule out an outage.",
   blocks: ["fail"],
-  check: (_, { mayBeFirstOfMany }) =>
-    mayBeFirstOfMany ? { why: "no similar job has started since, so an outage may be beginning" } : undefined,
+  check: (_, { firstOfManyUntil }) =>
+    firstOfManyUntil ? { why: "no similar job has started since, so an outage may be beginning" } : undefined,
 };
 
 export const RECONFIRMING = {

@@ -9,6 +9,8 @@ export const blockerHistorySchema = z.object({
   hold: z.object({ value: z.string(), seenAt: instant }).optional(),
   outageSince: instant.optional(),
   outageLiftedAt: instant.optional(),
+  /** Until when the job waits for a similar one to start. */
+  firstOfManyUntil: instant.optional(),
   paused: z.boolean().optional(),
   /** When unstick became able to act again: after observing, or a pause. */
   confirmFrom: instant.optional(),
@@ -36,8 +38,8 @@ export interface ClusterFacts {
   /** When the outage began that this job is part of. */
   outageSince: number | undefined;
   maxOutageHold: number;
-  /** Similar jobs started steadily until this problem began, and none has since. */
-  mayBeFirstOfMany: boolean;
+  /** Set while the job may be the first victim of an outage. */
+  firstOfManyUntil: number | undefined;
   messageIsOld: boolean;
   hangIsUnconfirmed: boolean;
   /** The culprit's node, once the plan is due. */
@@ -61,6 +63,7 @@ export function conditionsOf(earlier: BlockerHistory, facts: ClusterFacts, since
     hold: hold && { value: hold.value, seenAt: earlier.hold?.value === hold.value ? earlier.hold.seenAt : now },
     outageSince: inOutage ? outageSince : undefined,
     outageLiftedAt: !inOutage && earlier.outageSince !== undefined ? now : earlier.outageLiftedAt,
+    firstOfManyUntil: facts.firstOfManyUntil,
     paused: paused || undefined,
     confirmFrom:
       Math.max(earlier.confirmFrom ?? 0, Math.min(now, resumedAt), earlier.paused && !paused ? now : 0) || undefined,
