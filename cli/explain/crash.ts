@@ -7,15 +7,19 @@ import { safeLines } from "../output/text.ts";
 import { isAboutCrash, readCrashes, saysMoreThanStatus } from "../scan/read-crashes.ts";
 import { type Explanation, jobOf } from "./explanation.ts";
 import type { Search } from "./find.ts";
+import { assessWithCrash } from "./present.ts";
 
 /** From the logs of the job's pods, while there are any. An incident keeps what an installation has read. */
-export async function readCrashNow(found: Explanation, { cluster, present }: Search) {
+export async function withCrashNow(found: Explanation, { cluster, present }: Search): Promise<Explanation> {
   const now = mayHaveCrashedPods(found) ? await unlessRefused(present()) : undefined;
-  if (!now) return { crash: undefined, unseen: [] };
-  const { uid } = jobOf(found);
-  const { crashes, unseen } = await readCrashes([uid], now.inventory, now.policy, cluster);
+  if (!now) return found;
+  const job = jobOf(found);
+  const read = await readCrashes([job.uid], now.inventory, now.policy, cluster);
+  const crash = read.crashes.get(job.uid);
   const hasLog = found.is === "recorded" && found.incident.status.crash?.source === "log";
-  return { crash: crashes.get(uid), unseen: hasLog ? [] : unseen };
+  const unseen = hasLog ? found.unseen : [...found.unseen, ...read.unseen];
+  if (found.is === "recorded" || crash?.source !== "log") return { ...found, crash, unseen };
+  return { ...found, crash, unseen, assessment: (await assessWithCrash(present, job, crash)) ?? found.assessment };
 }
 
 function mayHaveCrashedPods(found: Explanation): boolean {

@@ -8,7 +8,7 @@ import type { ScopeFlags } from "../flags.ts";
 import { painter } from "../output/colour.ts";
 import { INVOCATION, sameCluster } from "../output/invocation.ts";
 import { isDataFormat, printData, printLines, warn } from "../output/print.ts";
-import { readCrashNow } from "./crash.ts";
+import { withCrashNow } from "./crash.ts";
 import { type Explanation, jobOf } from "./explanation.ts";
 import { explanationData } from "./explanation-data.ts";
 import { explanationLines } from "./explanation-lines.ts";
@@ -32,7 +32,7 @@ export async function explain(first: string, second: string | undefined, flags: 
   const explanation = await withConnection(flags, async (cluster, namespace) => {
     const search: Search = { cluster, namespace, policy, present: presentIn(cluster, namespace, policy) };
     const found = await findExplanation(subject, search);
-    if (!("problem" in found)) return bringUpToDate(found, search, flags.homeNamespace);
+    if (!("problem" in found)) return bringUpToDate(await withCrashNow(found, search), search, flags.homeNamespace);
     await readNamespace(cluster, namespace);
     const scan = `Check the name and -n, or see what is stuck: ${INVOCATION} scan -n ${namespace}${sameCluster(flags)}`;
     throw new UserError(found.problem, found.remedy ?? [...found.unseen, scan].join(" "));
@@ -47,20 +47,12 @@ export async function explain(first: string, second: string | undefined, flags: 
 async function bringUpToDate(found: Explanation, search: Search, home: string | undefined): Promise<Explanation> {
   const { cluster, present } = search;
   const isOver = found.deleted || (found.is === "recorded" && found.incident.status.state === "Failed");
-  const [suspectNodes, waits, pause, { crash, unseen }] = await Promise.all([
+  const [suspectNodes, waits, pause] = await Promise.all([
     suspectNodesOf(cluster, found),
     found.waits ?? (isOver ? [] : waitsIfPermitted(present, jobOf(found))),
     pauseOf(found, cluster, home),
-    readCrashNow(found, search),
   ]);
-  return {
-    ...found,
-    suspectNodes,
-    waits,
-    crash,
-    paused: pause.paused,
-    unseen: [...found.unseen, ...pause.unseen, ...unseen],
-  };
+  return { ...found, suspectNodes, waits, paused: pause.paused, unseen: [...found.unseen, ...pause.unseen] };
 }
 
 /** A user who may not list pods still gets what the incident says. */

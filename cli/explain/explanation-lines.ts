@@ -60,7 +60,11 @@ export function explanationLines(explanation: Explanation, now: number, clusterF
 
   const status = statusNow(explanation);
   const { output, history } = status;
-  const words = [output?.terminationMessage, output?.log].flatMap((text) => (text ? safeLines(text.trimEnd()) : []));
+  const crash = crashOf(explanation);
+  const isShown = crash && (crash.source === "terminationMessage" || output?.terminationMessage?.includes(crash.error));
+  const words = [isShown ? undefined : output?.terminationMessage, output?.log].flatMap((text) =>
+    text ? safeLines(text.trimEnd()) : [],
+  );
   return [
     ...fieldLines(recordedFields(explanation, status, now), paint),
     ...traceback,

@@ -1,4 +1,5 @@
 import type { JobRef } from "../../events/envelope.ts";
+import type { Crash } from "../../shared/crashes/crash.ts";
 import type { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
 import type { Policy } from "../../shared/policy/schema.ts";
 import { settingsFor } from "../../shared/policy/settings.ts";
@@ -18,11 +19,19 @@ export function presentIn(cluster: ApiCluster, namespace: string, policy: Policy
   return () => {
     scanned ??= listCluster(cluster, namespace, policy).then(async (inventory) => {
       await lookForHangs(cluster, namespace, inventory, policy);
-      const suspects = inventory.nodeIncidents?.map(suspectOf).filter(isStillSuspect);
-      return { inventory, assessments: await assess(inventory, policy, suspects), policy };
+      return { inventory, assessments: await assess(inventory, policy, suspectsIn(inventory)), policy };
     });
     return scanned;
   };
+}
+
+const suspectsIn = ({ nodeIncidents }: Inventory) => nodeIncidents?.map(suspectOf).filter(isStillSuspect);
+
+/** What a log says of a crash changes the plan. */
+export async function assessWithCrash(present: Present, { uid }: JobRef, crash: Crash) {
+  const { inventory, policy } = await present();
+  const assessments = await assess(inventory, policy, suspectsIn(inventory), new Map([[uid, crash]]));
+  return assessments.find(({ job }) => job.uid === uid);
 }
 
 export async function waitsNow(present: Present, { uid }: JobRef): Promise<Wait[]> {

@@ -3,7 +3,7 @@ import type { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
 import type { Policy } from "../../shared/policy/schema.ts";
 import { UserError } from "../../shared/runtime/errors.ts";
 import { isoOf } from "../../shared/runtime/instant.ts";
-import { assess } from "../../simulator/scan/assess.ts";
+import { type Assessment, assess } from "../../simulator/scan/assess.ts";
 import type { Inventory } from "../../simulator/scan/inventory.ts";
 import { judgeNodes } from "../../simulator/scan/judge-nodes.ts";
 import { isStillSuspect, suspectOf } from "../../simulator/scan/suspect-node.ts";
@@ -55,15 +55,17 @@ async function printScan(
   const { now, unseen } = inventory;
   const isInScope = ({ job }: Pick<Row, "job">) => job.namespace === (namespace ?? job.namespace);
   const suspects = await suspectsIn(inventory, policy, flags.filename !== undefined || namespace === undefined);
-  const all = (await assess(inventory, policy, suspects)).filter(isInScope);
+  const byStatus = (await assess(inventory, policy, suspects)).filter(isInScope);
+  const crashing = problemsOf(byStatus).flatMap(({ job, finding }) => (isAboutCrash(finding) ? job.uid : []));
+  const { crashes, unseen: unread } = await readCrashes(crashing, inventory, policy, cluster);
+  unseen.push(...unread);
+  // What a log says of a crash changes the plan.
+  const hasLogs = [...crashes.values()].some(({ source }) => source === "log");
+  const all = hasLogs ? (await assess(inventory, policy, suspects, crashes)).filter(isInScope) : byStatus;
   const used = new Set(all.flatMap(({ nodes }) => nodes));
   const nodes = suspects.filter(({ name, jobs }) => used.has(name) || jobs.some(isInScope));
   const active = all.filter(({ state }) => state.is === "active");
-  const problems = active.flatMap(({ job, problem }) => (problem ? [{ job, ...problem }] : [])).sort(worstFirst);
-  const crashing = problems.flatMap(({ job, finding }) => (isAboutCrash(finding) ? job.uid : []));
-  const { crashes, unseen: unread } = await readCrashes(crashing, inventory, policy, cluster);
-  unseen.push(...unread);
-  const rows = problems.map((row) => ({ ...row, crash: crashes.get(row.job.uid) }));
+  const rows = problemsOf(active).map((row) => ({ ...row, crash: crashes.get(row.job.uid) }));
   const optedOut = active.filter((job) => job.optedOut).length;
   const checked = active.length - optedOut;
   const notCovered: NotCovered = {
@@ -117,6 +119,9 @@ async function suspectsIn(inventory: Inventory, policy: Policy, seesAllPods: boo
   if (inventory.nodeIncidents) return inventory.nodeIncidents.map(suspectOf).filter(isStillSuspect);
   return seesAllPods ? judgeNodes(inventory, policy) : [];
 }
+
+const problemsOf = (assessments: Assessment[]) =>
+  assessments.flatMap(({ job, problem }) => (problem ? [{ job, ...problem }] : [])).sort(worstFirst);
 
 const worstFirst = (a: Row, b: Row) =>
   Number(b.state === "Stuck") - Number(a.state === "Stuck") ||

@@ -107,7 +107,7 @@ const TABLE = {
   CrashLoop: {
     class: "crashing",
     meaning: "A container, or one pod after another, dies soon after each start.",
-    hint: "Read the container's log from its last run, and check its command and inputs.",
+    hint: "Fix the error that unstick explain shows. Without one, check the container's command and inputs.",
   },
   ProbeFailed: {
     class: "crashing",

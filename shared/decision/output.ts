@@ -1,10 +1,14 @@
 import type { Finding } from "../classifier/finding.ts";
 import type { Status } from "../incident/schema.ts";
 import { latestRun } from "../kubernetes/objects/pod-facts.ts";
+import { hideSecrets } from "../kubernetes/objects/privacy.ts";
 import type { JobInputs, Read } from "./inputs.ts";
 
 const MAX_MESSAGE = 1000;
 const MAX_LOG = 6000;
+
+/** Secrets go before the last cut, which could part one from the words that mark it. */
+const endOf = (text: string, length: number) => hideSecrets(text.slice(-2 * length)).slice(-length);
 
 function lastRunOf({ pods: [culprit] }: Finding, { snapshot }: JobInputs) {
   const pod = snapshot.pods.find(({ meta }) => meta.name === culprit?.name);
@@ -25,6 +29,9 @@ export function withOutput(status: Status, finding: Finding, inputs: JobInputs):
   const last = lastRunOf(finding, inputs);
   if (!last) return status;
   const { pod, container, run } = last;
-  const terminationMessage = run.message.slice(-MAX_MESSAGE) || undefined;
-  return { ...status, output: { pod, container, terminationMessage, log: inputs.answers.log?.slice(-MAX_LOG) } };
+  const terminationMessage = endOf(run.message, MAX_MESSAGE) || undefined;
+  return {
+    ...status,
+    output: { pod, container, terminationMessage, log: inputs.answers.log && endOf(inputs.answers.log, MAX_LOG) },
+  };
 }

@@ -45,6 +45,12 @@ describe("a gang whose last rank crashes", () => {
     expect(JSON.stringify(events)).not.toContain("no tokens");
   });
 
+  test("has no secret in its incident", async () => {
+    const { incidents } = await play(gang({ message: `${BUG} at https://me:hunter2@db.invalid` }));
+    expect(incidents[0].status.output.terminationMessage).toContain("[redacted]@db.invalid");
+    expect(JSON.stringify(incidents)).not.toContain("hunter2");
+  });
+
   test("publishes the error if the policy says so", async () => {
     const { crash } = first(await play(gang({ message: BUG }), { policy: { publishErrors: true } }));
     expect(crash).toEqual({ kind: "program", error: "ValueError: no tokens" });
