@@ -273,6 +273,29 @@ describe("no node is suspect, because similar pods work there:", () => {
   ])("%s", async (_, story) => expect(suspectsOf(await play(story))).toEqual([]));
 });
 
+describe("crashes count as the log says", () => {
+  const crashing = (kind, teams) => (fleet) => {
+    for (const [turn, team] of teams.entries()) worker(fleet, 1 + turn, team).crashes(quick(8), { from: 10, kind });
+  };
+
+  test.each([
+    ["node", ["a"], ["n0"]],
+    ["unclear", ["a", "b"], []],
+    ["unclear", ["a", "b", "c"], ["n0"]],
+    ...["program", "memory", "service", "peer"].map((kind) => [kind, ["a", "b", "c", "d"], []]),
+  ])("of the kind %s, beside running peers, in the namespaces %j: %j", async (kind, teams, suspects) => {
+    expect(suspectsOf(await play(crashing(kind, teams)))).toEqual(suspects);
+  });
+
+  test("a log that blames the node is not enough by itself", async () => {
+    const result = await play((fleet) => {
+      othersStart(fleet);
+      restartingJob(fleet).pod({ node: "n0" }).crashes(quick(8), { kind: "node" });
+    });
+    expect(suspectsOf(result)).toEqual([]);
+  });
+});
+
 test("a job that was moved off a node, and then runs, is proof after its pod has gone", async () => {
   const fleet = new Fleet(3);
   const { job, pod } = fleet.submit(1, "n0");

@@ -1,7 +1,7 @@
 import type { FailedWork, NodeFacts } from "../../../events/node.ts";
 import { awaitsSandbox } from "../../../shared/classifier/detectors/start-errors.ts";
 import { lastTime } from "../../../shared/classifier/events.ts";
-import { crashKindOn, failureIn, failureOf, kindOf } from "../../../shared/classifier/nodes/pod-failure.ts";
+import { crashKindOn, failureIn, failureOf, kindOf, namesNode } from "../../../shared/classifier/nodes/pod-failure.ts";
 import { readIncident } from "../../../shared/incident/incident.ts";
 import type { Status } from "../../../shared/incident/schema.ts";
 import type { Cluster } from "../../../shared/kubernetes/api/cluster.ts";
@@ -37,24 +37,27 @@ export async function verify(cluster: Cluster, node: string, facts: NodeFacts, p
   return { ...facts, failures: (await Promise.all(checked)).flat().filter((one) => witnessed.has(kindOf(one))) };
 }
 
-async function stillShows(cluster: Cluster, pod: Pod, { step, ranMs, lastAt }: FailedWork, settings: Settings) {
+async function stillShows(cluster: Cluster, pod: Pod, claim: FailedWork, settings: Settings) {
+  const { step, cause, lastAt } = claim;
   if (step === "crash" && pod.containers.some(({ restarts }) => restarts > 0)) return true;
-  const inStatus = failureOf(pod, settings)?.step === step;
-  if (ranMs !== undefined || step === "container" || !(inStatus || awaitsSandbox(pod))) return inStatus;
+  const shown = failureOf(pod, settings);
+  // An old kubelet's back-off names no error, and reads as ImagePullFailed.
+  const inStatus = shown?.step === step && [cause, "ImagePullFailed"].includes(shown.cause);
+  if (step === "crash" || step === "container" || !(inStatus || awaitsSandbox(pod))) return inStatus;
   // The kubelet writes no status during a pull, so only Events show that the pod has moved on.
   const query = { namespace: pod.meta.namespace, fields: { "involvedObject.uid": pod.meta.uid } };
   const events = byServerClock(await cluster.list(EVENTS, query, parseKubeEvent), pod.clockLag);
   const pulledAt = lastTime(events, /^Pull(ing|ed)$/);
   if (inStatus) return pulledAt <= lastAt;
-  return pulledAt === 0 && events.some((event) => failureIn(event, "", settings)?.step === step);
+  return pulledAt === 0 && events.some((event) => failureIn(event, "", settings)?.cause === cause);
 }
 
-function recorded({ finding, memory }: Status, { pod, cause }: FailedWork, node: string): boolean {
-  // A job that its controller failed at once has no finding of the pod's own cause.
-  const fits = [cause, "OwnerFailed", "PodRejected"].includes(finding?.cause ?? "");
-  const culprits = [
-    ...(fits ? (finding?.pods ?? []) : []),
-    ...memory.replacements.filter(({ uid }) => uid === pod.uid),
-  ];
-  return culprits.some((culprit) => culprit.node === node);
+function recorded({ finding, memory, requeues }: Status, claim: FailedWork, node: string): boolean {
+  // These are the causes of a job that its own controller failed at once.
+  const fits = (cause = "") => [claim.cause, namesNode(claim) ? "PodRejected" : "OwnerFailed"].includes(cause);
+  return [
+    ...((fits(finding?.cause) && finding?.pods) || []),
+    ...(requeues?.leftNodes ?? []).filter(({ cause }) => fits(cause)),
+    ...memory.replacements.filter(({ uid }) => uid === claim.pod.uid),
+  ].some((culprit) => culprit.node === node);
 }
