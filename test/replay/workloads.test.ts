@@ -112,8 +112,9 @@ describe("a bare pod", () => {
   ])("that %s is evidence against its node, and one that runs is evidence for the others", async (_, fail) => {
     const fleet = new Fleet();
     const submit = (at, node) => loosePod(fleet, { name: `task-${at}`, namespace: `team-${at}`, at, node });
-    for (const [turn, at] of every(30, 1, 600).entries()) submit(at, `n${1 + (turn % 3)}`).runs(at + 2);
-    for (const at of [60, 90]) fail(submit(at, "n0"), at);
+    for (const [turn, at] of every(30, 1, 600).entries())
+      fleet.pulled(submit(at, `n${1 + (turn % 3)}`).waits(at), at + 1).runs(at + 2);
+    for (const at of [60, 130]) fail(submit(at, "n0"), at);
     const result = await fleet.play({ until: 900 });
     expect(suspectsOf(result)).toEqual(["n0"]);
     expect(result.nodeEvents[0].jobs.map(({ job }) => job.kind)).toEqual(["Pod", "Pod"]);
