@@ -84,20 +84,14 @@ describeTier("cluster", "on three nodes of 8 GPUs, with a node grace of 30 s", (
   const command = (...args) => runUnstick(args, { env: { KUBECONFIG: cluster.kubeconfig } });
   const secondsSince = (start) => Math.round((Date.now() - start) / 1000);
 
-  it("without quarantine, spends no replacement until the node whose pulls fail is cordoned", async () => {
+  it("without quarantine, requeues a job away from the node whose pulls fail", async () => {
     const { teams, events } = await enforce({ quarantineNodes: false });
     cluster.node(BAD).breakPulls();
     await submit(teams[0], "train", { workers: 8, image: "registry.test/ok/never-pulled:1" });
     await expect.poll(() => events("node.suspect")).toMatchObject([{ data: { node: { name: BAD } } }]);
-    // Past the grace, the time to judge and the notice.
-    await sleep(45_000);
-    expect([...events("pod.replaced"), ...events("job.failed"), ...(await tainted())]).toEqual([]);
-
-    const start = Date.now();
-    await cluster.kubectl("cordon", BAD);
-    await expect.poll(() => events("pod.replaced"), { timeout: 20_000 }).not.toEqual([]);
-    console.log(`The first pod was replaced ${secondsSince(start)} s after the cordon.`);
-    await expect.poll(() => running(teams[0])).toHaveLength(9);
+    await expect.poll(() => running(teams[0]), { timeout: 240_000 }).toHaveLength(9);
+    expect(events("job.stuck").filter(({ data }) => data.requeued)).toHaveLength(1);
+    expect([...events("job.failed"), ...(await tainted())]).toEqual([]);
   });
 
   it.each(["Never", "OnFailure"])("moves a Job of nine with restartPolicy %s off a broken node", async (policy) => {
