@@ -249,3 +249,25 @@ describe("an administrator", () => {
     expect(timesOf(await play(stream, { policy: { minMode: "enforce" } }), "requeued")[0]).toBe(95);
   });
 });
+
+test("a job costs no request while it is suspended, and at most 22 for a retry that fails", async () => {
+  const stream = new Stream();
+  batchJob(stream)
+    .pod()
+    .pullFails(UNAVAILABLE, { detailed: true, until: 3 * HOUR });
+  const seconds = [];
+  stream.meanwhile(HOUR, (simulation) => {
+    const { cluster } = simulation.host;
+    for (const verb of ["get", "list", "write"]) {
+      const request = cluster[verb];
+      cluster[verb] = (...args) => {
+        seconds.push(simulation.now);
+        return request(...args);
+      };
+    }
+  });
+  await play(stream, { until: 2 * HOUR });
+  // Six retries, each with one check that resumes the job and one that suspends it.
+  expect(new Set(seconds).size).toBe(12);
+  expect(seconds.length).toBeLessThanOrEqual(6 * 22);
+});
