@@ -72,6 +72,7 @@ const changeSchema = z.object({
   failure: failureSchema.optional().describe("How the job failed, in case it is deleted before it is read."),
   contact: contactSchema,
   stalledSince: timestamp.optional().describe("Since when the job has lacked pods, or its work has been over."),
+  ranWhileQueued: z.boolean().optional().describe("Pods have run although the job's status says that it is queued."),
   loop: loopSchema.optional(),
   activity: activitySchema.optional().describe("What metrics and logs show, if the job hangs or has paused."),
   podsBy: z
@@ -100,6 +101,7 @@ export function mergeChanges<Later extends Change>(earlier: Change, later: Later
     longestRunSeconds: Math.max(earlier.longestRunSeconds, later.longestRunSeconds),
     failure: later.failure ?? earlier.failure,
     stalledSince: later.stalledSince ?? earlier.stalledSince,
+    ranWhileQueued: later.ranWhileQueued ?? earlier.ranWhileQueued,
     loop: later.loop ?? earlier.loop,
     activity: mergeActivity(earlier.activity, later.activity),
     podsBy: earlier.podsBy === later.podsBy ? later.podsBy : "",

@@ -1,6 +1,7 @@
 import type { QueueEvent } from "../events/change.ts";
 import { kindOf } from "../shared/kinds/registry.ts";
 import { parseKubeEvent } from "../shared/kubernetes/objects/kube-event.ts";
+import { WORKLOAD_VERSIONS } from "../shared/kubernetes/objects/kueue-workload.ts";
 import {
   EVENTS,
   INCIDENTS,
@@ -53,7 +54,7 @@ export class Exporter {
     this.#checks = new Checks(this.#incidents, this.#owners, this.#messages);
     this.#nodes = new Nodes(cluster, policy, this.#checks);
     this.hangs = policy.hangs && new Hangs(policy, this.#messages, this.#incidents);
-    this.#progress = new Progress(this.#messages, this.#incidents, this.hangs);
+    this.#progress = new Progress(this.#owners, this.#messages, this.#incidents, this.hangs);
     this.#pods = new Pods(this.#owners, this.#messages, this.#incidents, this.#nodes, this.#statistics, this.#progress);
     this.#jobs = new Jobs(policy, this.#owners, this.#messages, this.#incidents, this.#progress);
   }
@@ -66,6 +67,8 @@ export class Exporter {
       this.#observeIncident(this.#incidents.parse(object, tick, this.#startedAt), deleted, now);
     else if (resource === NODES) this.#nodes.observe(object, deleted, tick, now);
     else if (resource === NODE_INCIDENTS) this.#nodes.observeIncident(object, deleted, tick, now);
+    else if (WORKLOAD_VERSIONS.includes(resource))
+      this.#progress.admissions.observe(resource, object, deleted, tick, now);
     else if (resource === EVENTS) {
       const event = parseKubeEvent(object);
       if (!deleted && event.reason === "Pulled") this.#pods.notePulled(event, now);
@@ -117,6 +120,9 @@ export class Exporter {
           if (resource === NODES && entry.node && entry.ticks.node <= start) this.#nodes.forget(entry, now);
           if (resource === NODE_INCIDENTS && entry.ticks.incident <= start) entry.incident = undefined;
         }
+      } else if (WORKLOAD_VERSIONS.includes(resource)) {
+        const { admissions } = this.#progress;
+        for (const [uid, one] of admissions.all) if (missed(one.tick, one.namespace)) admissions.forget(uid, now);
       } else if (resource === INCIDENTS) {
         for (const incident of this.#incidents.values())
           if (missed(incident.tick, incident.job.namespace)) this.#observeIncident(incident, true, now);

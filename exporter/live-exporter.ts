@@ -1,6 +1,7 @@
 import type { QueueEvent } from "../events/change.ts";
 import { ApiError } from "../shared/kubernetes/api/cluster.ts";
 import { Contact } from "../shared/kubernetes/api/contact.ts";
+import { WORKLOAD_VERSIONS } from "../shared/kubernetes/objects/kueue-workload.ts";
 import {
   EVENTS,
   INCIDENTS,
@@ -56,6 +57,7 @@ export class LiveExporter {
     this.watches = new Watches({
       ...options,
       alsoWatch: [NODE_INCIDENTS, NODES, INCIDENTS, PODS, EVENTS],
+      ifInstalled: WORKLOAD_VERSIONS,
       warningsOnly: true,
       sinkFor: (resource, namespace) => ({
         beginList() {

@@ -25,6 +25,7 @@ import {
 import type { Policy } from "../shared/policy/schema.ts";
 import { HOUR } from "../shared/runtime/duration.ts";
 import { silentLog } from "../shared/runtime/log.ts";
+import { sourceOf } from "../shared/waits/sources.ts";
 import { MemoryCluster } from "./memory-cluster.ts";
 import { mergePatch } from "./merge-patch.ts";
 import { awaitsSimulatedWrite } from "./simulated-writes.ts";
@@ -53,7 +54,8 @@ export interface SimulationOptions {
 const CORE = new Map([PODS, EVENTS, NAMESPACES, NODES].map((resource) => [resource.kind, resource]));
 
 export function resourceOf(object: { apiVersion: string; kind: string }, policy?: Policy): Resource | undefined {
-  return object.apiVersion === "v1" ? CORE.get(object.kind) : kindOf(object, policy)?.resource;
+  const own = object.apiVersion === "v1" ? CORE.get(object.kind) : kindOf(object, policy)?.resource;
+  return own ?? sourceOf(object)?.resource;
 }
 
 export const isBookkeeping = (resource: Resource) => [INCIDENTS, NODE_INCIDENTS, LEASES].includes(resource);

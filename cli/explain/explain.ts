@@ -1,4 +1,3 @@
-import type { JobRef } from "../../events/envelope.ts";
 import { loadPolicy } from "../../shared/files/policy-file.ts";
 import { isOpen } from "../../shared/incident/schema.ts";
 import type { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
@@ -9,14 +8,15 @@ import { painter } from "../output/colour.ts";
 import { INVOCATION, sameCluster } from "../output/invocation.ts";
 import { isDataFormat, printData, printLines, warn } from "../output/print.ts";
 import { withCrashNow } from "./crash.ts";
-import { type Explanation, jobOf } from "./explanation.ts";
+import { readCurrentWait } from "./current-wait.ts";
+import type { Explanation } from "./explanation.ts";
 import { explanationData } from "./explanation-data.ts";
 import { explanationLines } from "./explanation-lines.ts";
 import type { Search } from "./find.ts";
 import { findExplanation } from "./find-explanation.ts";
 import { readPause } from "./pause.ts";
 import { when } from "./phrases.ts";
-import { type Present, presentIn, waitsNow } from "./present.ts";
+import { presentIn } from "./present.ts";
 import { parseSubject } from "./subject.ts";
 import { suspectNodesOf } from "./suspect-nodes.ts";
 
@@ -45,18 +45,16 @@ export async function explain(first: string, second: string | undefined, flags: 
 
 /** Adds the facts that an incident lacks, or that may have changed since its last check. */
 async function bringUpToDate(found: Explanation, search: Search, home: string | undefined): Promise<Explanation> {
-  const { cluster, present } = search;
+  const { cluster } = search;
   const isOver = found.deleted || (found.is === "recorded" && found.incident.status.state === "Failed");
-  const [suspectNodes, waits, pause] = await Promise.all([
+  const [suspectNodes, wait, pause] = await Promise.all([
     suspectNodesOf(cluster, found),
-    found.waits ?? (isOver ? [] : waitsIfPermitted(present, jobOf(found))),
+    // A user who may not list pods still gets what the incident says.
+    found.waits || isOver ? undefined : unlessRefused(readCurrentWait(found, search)),
     pauseOf(found, cluster, home),
   ]);
-  return { ...found, suspectNodes, waits, paused: pause.paused, unseen: [...found.unseen, ...pause.unseen] };
+  return { ...found, suspectNodes, ...wait, paused: pause.paused, unseen: [...found.unseen, ...pause.unseen] };
 }
-
-/** A user who may not list pods still gets what the incident says. */
-const waitsIfPermitted = async (present: Present, job: JobRef) => (await unlessRefused(waitsNow(present, job))) ?? [];
 
 async function pauseOf(found: Explanation, cluster: ApiCluster, home: string | undefined) {
   if (found.is === "judged") {

@@ -17,7 +17,7 @@ export function explanationData(explanation: Explanation, now: number, clusterFl
     explanation.is === "recorded"
       ? incidentData({ ...explanation.incident, status: statusNow(explanation) }, explanation.deleted)
       : assessmentData(explanation.assessment, explanation.deleted ?? false);
-  const { via, waits = [], paused } = explanation;
+  const { via, waits = [], waitReason, needs, paused } = explanation;
   const hold = heldBy(explanation, now);
   const notices = (explanation.is === "judged" && explanation.notices) || [];
   return {
@@ -25,6 +25,8 @@ export function explanationData(explanation: Explanation, now: number, clusterFl
     crash: crashData(crashOf(explanation)),
     via,
     waitsFor: waits.length > 0 ? waits.map(({ what, detail }) => ({ what, detail })) : undefined,
+    waitReason: waitReason?.reason || waitReason?.remedy || waitReason?.evidence[0] ? waitReason : undefined,
+    needs,
     heldBy: hold && { ...hold, until: hold.until && isoOf(hold.until) },
     paused,
     events:

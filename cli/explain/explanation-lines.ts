@@ -18,6 +18,8 @@ import { counted, safeLines, safeText } from "../output/text.ts";
 import { crashFields, crashOf, tracebackSection } from "./crash.ts";
 import { type Explanation, jobOf } from "./explanation.ts";
 import { heldBy, statusNow } from "./held-by.ts";
+import { hasProblem } from "./needs/check.ts";
+import { checkLines } from "./needs/check-lines.ts";
 import { nextSteps } from "./next-steps.ts";
 import { describeAssessment, describeEntry, describeLostLog, describePlan, describeState, when } from "./phrases.ts";
 
@@ -36,6 +38,7 @@ export function explanationLines(explanation: Explanation, now: number, clusterF
   const earlier = section("Other jobs of this name:", plainTable(others));
   const nodes = section("Suspect nodes:", explanation.suspectNodes?.flatMap((node) => suspectLines(node, now)) ?? []);
   const traceback = section(...tracebackSection(crashOf(explanation)));
+  const needs = section("What its pods will need:", checkLines(explanation.needs ?? [], paint));
   const steps = nextSteps(explanation, now, clusterFlags);
   const next = section(
     "Next:",
@@ -50,6 +53,7 @@ export function explanationLines(explanation: Explanation, now: number, clusterF
     return [
       ...fieldLines(judgedFields(explanation, now), paint),
       ...traceback,
+      ...needs,
       ...nodes,
       ...section("Rules that shaped the plan:", effects),
       ...section("unstick's Events on the job:", notices ?? []),
@@ -68,6 +72,7 @@ export function explanationLines(explanation: Explanation, now: number, clusterF
   return [
     ...fieldLines(recordedFields(explanation, status, now), paint),
     ...traceback,
+    ...needs,
     ...nodes,
     ...section("Rules that shaped the plan:", effectLines(status.effects ?? [], now)),
     ...section("History:", plainTable(history.map((entry) => historyRow(entry, status)))),
@@ -107,10 +112,14 @@ function jobFields(explanation: Explanation): Labelled[] {
 /** The fields above these have described `problem` already, so its details are not repeated. */
 function waitFields(explanation: Explanation, problem: Finding | undefined, now: number): Labelled[] {
   const hold = heldBy(explanation, now);
+  const { reason, remedy, evidence = [] } = explanation.waitReason ?? {};
   const waits = explanation.waits?.map(({ what, detail }) => (detail && !problem ? `${what}: ${detail}` : what));
   return [
     ["Waits for", waits],
     ["Waiting", hold && `${hold.why}${hold.until ? `, until ${clockOf(hold.until)}` : ""} (${hold.rule})`],
+    ["Reason", [...(reason ? [reason] : []), ...evidence]],
+    // A problem that is too young to be reported has a general remedy above.
+    [problem ? "Also" : "Remedy", remedy, "cyan"],
   ];
 }
 
@@ -154,10 +163,12 @@ function judgedFields(explanation: Judged, now: number): Labelled[] {
   const { assessment, deleted, incidentsHidden, notices = [] } = explanation;
   const { state, problem } = assessment;
   const age = problem && ` for ${formatDuration(now - problem.finding.since)}`;
-  const style = problem?.state === "Stuck" || state.is === "failed" ? "red" : problem ? "yellow" : "green";
+  const isDoomed = hasProblem(explanation.needs ?? []);
+  const style = problem?.state === "Stuck" || state.is === "failed" ? "red" : problem || isDoomed ? "yellow" : "green";
+  const calm = describeNoProblem(explanation, now) + (isDoomed ? ", but its pods will not start: see below" : "");
   return [
     ...jobFields(explanation),
-    ["State", problem ? problem.state + age : describeNoProblem(explanation, now), style],
+    ["State", problem ? problem.state + age : calm, style],
     ["Message", state.is === "failed" ? [state.reason, state.message].filter(Boolean).join(": ") : undefined],
     ...crashFields(crashOf(explanation)),
     ...(problem

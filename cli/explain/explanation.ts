@@ -1,7 +1,9 @@
 import type { Crash } from "../../shared/crashes/crash.ts";
 import type { Incident } from "../../shared/incident/incident.ts";
+import type { WaitReason } from "../../shared/waits/follow-wait.ts";
 import type { Assessment } from "../../simulator/scan/assess.ts";
 import type { SuspectNode } from "../../simulator/scan/suspect-node.ts";
+import type { Check } from "./needs/check.ts";
 import type { Notice } from "./notices.ts";
 import type { Wait } from "./waits.ts";
 
@@ -15,6 +17,10 @@ export type Explanation = {
   waits?: Wait[];
   /** From the pods as they are now. */
   crash?: Crash;
+  /** For a job that waits and is not reported. */
+  waitReason?: WaitReason | undefined;
+  /** For a job that has no pod yet. */
+  needs?: Check[] | undefined;
   /** Read from the Lease, which may be newer than the incident. Undefined if the Lease was not read. */
   paused?: boolean;
 } & (

@@ -2,14 +2,11 @@ import type { JobRef } from "../../events/envelope.ts";
 import type { Crash } from "../../shared/crashes/crash.ts";
 import type { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
 import type { Policy } from "../../shared/policy/schema.ts";
-import { settingsFor } from "../../shared/policy/settings.ts";
 import { type Assessment, assess } from "../../simulator/scan/assess.ts";
 import type { Inventory } from "../../simulator/scan/inventory.ts";
-import { jobTreesOf } from "../../simulator/scan/job-trees.ts";
 import { isStillSuspect, suspectOf } from "../../simulator/scan/suspect-node.ts";
 import { listCluster } from "../scan/list-cluster.ts";
 import { lookForHangs } from "../scan/look-for-hangs.ts";
-import { type Wait, waitsOf } from "./waits.ts";
 
 /** A namespace as it is now. It is scanned once, and only if this is called. */
 export type Present = () => Promise<{ inventory: Inventory; assessments: Assessment[]; policy: Policy }>;
@@ -32,13 +29,4 @@ export async function assessWithCrash(present: Present, { uid }: JobRef, crash: 
   const { inventory, policy } = await present();
   const assessments = await assess(inventory, policy, suspectsIn(inventory), new Map([[uid, crash]]));
   return assessments.find(({ job }) => job.uid === uid);
-}
-
-export async function waitsNow(present: Present, { uid }: JobRef): Promise<Wait[]> {
-  const { inventory, policy } = await present();
-  for await (const tree of jobTreesOf(inventory)) {
-    const { job, parents } = tree;
-    if (job.ref.uid === uid) return waitsOf(tree, settingsFor(policy, [job, ...parents]));
-  }
-  return [];
 }

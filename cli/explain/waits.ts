@@ -2,7 +2,7 @@ import type { Cause } from "../../shared/classifier/causes.ts";
 import { latest } from "../../shared/classifier/events.ts";
 import type { Snapshot } from "../../shared/classifier/facts.ts";
 import { isQueuedByKueue } from "../../shared/classifier/tracks.ts";
-import { stateOf } from "../../shared/kinds/job-tree.ts";
+import { stateOf, suspendedIn } from "../../shared/kinds/job-tree.ts";
 import type { KubeEvent } from "../../shared/kubernetes/objects/kube-event.ts";
 import type { Pod } from "../../shared/kubernetes/objects/pod.ts";
 import { isLive, isRunning, podHasStarted } from "../../shared/kubernetes/objects/pod-facts.ts";
@@ -28,6 +28,7 @@ export function waitsOf(snapshot: Snapshot, settings: Settings): Wait[] {
   const state = stateOf(snapshot);
   const see = ["describe", jobName(job.ref)];
   if (state.is === "suspended") {
+    if (job.requeueMark) return [{ what: "unstick to resume it", see }];
     if (state.between) return [{ what: `its next attempt: it is ${state.between}`, see }];
     return isQueuedByKueue([job, ...parents])
       ? [{ what: "Kueue to admit it", see: ["get", "workloads.kueue.x-k8s.io"] }]
@@ -37,6 +38,8 @@ export function waitsOf(snapshot: Snapshot, settings: Settings): Wait[] {
   if (job.expects.waitsFor) return [{ what: job.expects.waitsFor, see }];
   const live = pods.filter(isLive);
   if (live.length > 0) return podWaits(live, events, settings);
+  const part = suspendedIn(snapshot);
+  if (part) return [{ what: `${jobName(part.ref)} to be resumed`, see: ["describe", jobName(part.ref)] }];
   const own = [job, ...parts].flatMap(({ meta }) => events.get(meta.uid) ?? []);
   const what = job.expects.queued ? "its queue to admit it" : "its controller, since it has no pod that could run";
   return [{ what, detail: lastMessage(own), see }];

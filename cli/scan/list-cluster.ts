@@ -17,6 +17,7 @@ import { FORBIDDEN, inScope, readNamespace, unlessForbidden } from "../connect.t
 import { listNodeIncidents } from "../nodes/node-incidents.ts";
 import { startProgress } from "../output/progress.ts";
 import { counted } from "../output/text.ts";
+import { listOnDemand } from "./linked-objects.ts";
 
 /** One paged list of each resource, however many jobs there are. Only the list of pods is required. */
 export async function listCluster(
@@ -25,6 +26,7 @@ export async function listCluster(
   policy: Declarations,
 ): Promise<Inventory> {
   const inventory = new Inventory(policy);
+  inventory.links = listOnDemand(cluster, namespace, inventory);
   const progress = startProgress();
   let read = 0;
   const list = async (resource: Resource) => {

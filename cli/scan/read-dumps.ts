@@ -7,6 +7,7 @@ import { type Declarations, kindOf } from "../../shared/kinds/registry.ts";
 import { timeOf } from "../../shared/kubernetes/objects/meta.ts";
 import { EVENTS, NAMESPACES, NODE_INCIDENTS, NODES, PODS } from "../../shared/kubernetes/objects/resource.ts";
 import { UserError } from "../../shared/runtime/errors.ts";
+import { sourceOf } from "../../shared/waits/sources.ts";
 import { Inventory, WITHOUT_EVENTS } from "../../simulator/scan/inventory.ts";
 import { startProgress } from "../output/progress.ts";
 import { counted } from "../output/text.ts";
@@ -70,7 +71,9 @@ function addObject(value: unknown, inventory: Inventory): string {
   const resource =
     [PODS, EVENTS, NAMESPACES, NODES, NODE_INCIDENTS].find(
       (core) => core.apiVersion === apiVersion && core.kind === kind,
-    ) ?? kindOf({ apiVersion, kind }, inventory.policy)?.resource;
+    ) ??
+    kindOf({ apiVersion, kind }, inventory.policy)?.resource ??
+    sourceOf({ apiVersion, kind })?.resource;
   if (!resource) return kind;
   try {
     inventory.add(resource, value);

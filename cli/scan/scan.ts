@@ -64,7 +64,7 @@ async function printScan(
   const all = hasLogs ? (await assess(inventory, policy, suspects, crashes)).filter(isInScope) : byStatus;
   const used = new Set(all.flatMap(({ nodes }) => nodes));
   const nodes = suspects.filter(({ name, jobs }) => used.has(name) || jobs.some(isInScope));
-  const active = all.filter(({ state }) => state.is === "active");
+  const active = all.filter(({ state, problem }) => state.is === "active" || problem);
   const rows = problemsOf(active).map((row) => ({ ...row, crash: crashes.get(row.job.uid) }));
   const optedOut = active.filter((job) => job.optedOut).length;
   const checked = active.length - optedOut;

@@ -46,6 +46,8 @@ export class OwnerEntry implements JobCounts {
   gang = false;
   between: string | undefined;
   lastPodDone = false;
+  isAdmitted = false;
+  ranWhileQueued = false;
   /** How many pods the object and its parts have. */
   pods = 0;
   /** How many pods and entries point to this entry, which is kept until none does. */

@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
 import { AUTOSCALER_REASONS } from "../../shared/classifier/nodes/autoscalers.ts";
-import type { Declarations } from "../../shared/kinds/registry.ts";
+import { type Declarations, kindsUnder } from "../../shared/kinds/registry.ts";
 import { errorFields } from "../../shared/kubernetes/api/cluster.ts";
-import { discoverKinds } from "../../shared/kubernetes/api/discovery.ts";
+import { servedOnce } from "../../shared/kubernetes/api/discovery.ts";
 import type { StringMap } from "../../shared/kubernetes/objects/meta.ts";
 import { EVENTS, isClusterScoped, qualifiedName, type Resource } from "../../shared/kubernetes/objects/resource.ts";
 import { SECOND } from "../../shared/runtime/duration.ts";
@@ -15,8 +15,10 @@ export interface WatchesOptions extends WatchOptions {
   namespaces: string[] | undefined;
   /** Watched after the job kinds, each once the one before it is listed. */
   alsoWatch: Resource[];
-  /** Whether one of `alsoWatch` can be watched at present. By default each can. */
-  mayWatch?(resource: Resource): Promise<boolean>;
+  /** Watched like the job kinds: in the first of these versions that the cluster serves, if it serves any. */
+  ifInstalled: Resource[];
+  /** Whether one of `alsoWatch` or `ifInstalled` can be watched at present. By default each can. */
+  mayWatch?(resource: Resource, namespaces: string[] | undefined): Promise<boolean>;
   /** Kinds that we have no permission to list. */
   except?: Resource[];
   /** The exporter needs no Events but Warnings, pulls and those of autoscalers. A recording does. */
@@ -62,7 +64,8 @@ export class Watches {
     };
     await this.#discover(signal);
     await waitForLists(this.#all(), 30 * SECOND);
-    for (const resource of await this.#others()) await waitForLists(this.#start(resource, signal), 120 * SECOND);
+    for (const resource of await this.#permitted(this.#options.alsoWatch))
+      await waitForLists(this.#start(resource, signal), 120 * SECOND);
     this.ready = true;
 
     while (!signal.aborted) {
@@ -77,20 +80,24 @@ export class Watches {
   }
 
   /** While the API server cannot say, a resource is watched: a watch that is refused tries again. */
-  async #others(): Promise<Resource[]> {
-    const { alsoWatch, mayWatch } = this.#options;
-    const allowed = await Promise.all(alsoWatch.map((resource) => mayWatch?.(resource).catch(() => true)));
-    return alsoWatch.filter((_, index) => allowed[index] !== false);
+  async #permitted(resources: Resource[]): Promise<Resource[]> {
+    const { mayWatch, namespaces } = this.#options;
+    const allowed = await Promise.all(resources.map((one) => mayWatch?.(one, namespaces).catch(() => true)));
+    return resources.filter((_, index) => allowed[index] !== false);
   }
 
   async #discover(signal: AbortSignal): Promise<void> {
-    const { cluster, policy, log, except, namespaces, sinkFor } = this.#options;
-    const kinds = await discoverKinds(cluster, policy).catch((error) =>
+    const { cluster, policy, log, except, alsoWatch, ifInstalled, namespaces, sinkFor } = this.#options;
+    const kinds = kindsUnder(policy).map(({ resource }) => resource);
+    const served = await servedOnce(cluster, [...kinds, ...ifInstalled]).catch((error) =>
       log.warn(errorFields(error), "cannot discover kinds"),
     );
-    if (!kinds) return;
-    const wanted = kinds.map(({ resource }) => resource).filter((resource) => !except?.includes(resource));
-    if (this.ready) wanted.push(...(await this.#others()));
+    if (!served) return;
+    const optional = [...served.filter((resource) => ifInstalled.includes(resource)), ...(this.ready ? alsoWatch : [])];
+    const wanted = [
+      ...served.filter((resource) => kinds.includes(resource) && !except?.includes(resource)),
+      ...(await this.#permitted(optional)),
+    ];
     for (const [resource, { stop }] of this.#running) {
       if (wanted.includes(resource)) continue;
       log.info({ resource: qualifiedName(resource) }, "kind removed");

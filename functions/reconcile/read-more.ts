@@ -7,6 +7,7 @@ import { withEvents } from "../../shared/kubernetes/api/read-snapshot.ts";
 import { INCIDENTS, PODS } from "../../shared/kubernetes/objects/resource.ts";
 import { readQueueWorkload } from "../../shared/requeue/queue-workload.ts";
 import { messageOf } from "../../shared/runtime/errors.ts";
+import { followWait } from "../../shared/waits/follow-wait.ts";
 import type { Context } from "./context.ts";
 import { stillActive } from "./still-active.ts";
 
@@ -37,6 +38,10 @@ async function answer(read: Read, inputs: Inputs | JobInputs, context: Context):
       return { queueWorkload: job && (await readQueueWorkload(cluster, job.snapshot)) };
     case "mayRequeue":
       return { mayRequeue: (await context.rights(namespace)).requeue };
+    case "waitReason": {
+      const snapshot = job && { ...job.snapshot, autoscaler: inputs.message.autoscaler };
+      return { waitReason: snapshot && (await followWait(cluster, snapshot, read.finding)) };
+    }
     case "nodes":
       return { nodes: new Map(await Promise.all(read.names.map((name) => readNodeFacts(name, context)))) };
     case "kubelet": {

@@ -8,6 +8,7 @@ import { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
 import { discoverKinds } from "../../shared/kubernetes/api/discovery.ts";
 import { connectByKubeconfig, type KubeconfigChoice } from "../../shared/kubernetes/api/kubeconfig.ts";
 import { LOG_PERMISSIONS, missingPermissions, signalPermissions } from "../../shared/kubernetes/api/permissions.ts";
+import { RightsCache } from "../../shared/kubernetes/api/rights.ts";
 import { parseMeta } from "../../shared/kubernetes/objects/meta.ts";
 import { EVENTS, NAMESPACES, NODES, PODS, type Resource } from "../../shared/kubernetes/objects/resource.ts";
 import { MODE } from "../../shared/policy/annotations.ts";
@@ -16,6 +17,7 @@ import { MINUTE, SECOND } from "../../shared/runtime/duration.ts";
 import { UserError } from "../../shared/runtime/errors.ts";
 import { silentLog } from "../../shared/runtime/log.ts";
 import { sleep } from "../../shared/runtime/sleep.ts";
+import { JOB_SOURCES, sourceOf, volumeClaims } from "../../shared/waits/sources.ts";
 import { CrashRecorder } from "../recorder/crash-recorder.ts";
 import { Recorder } from "../recorder/recorder.ts";
 import { RecordingFile } from "../recorder/recording-file.ts";
@@ -56,12 +58,17 @@ export async function record(path: string, flags: RecordFlags): Promise<void> {
   const options = { cluster, log, silenceMs: 2 * MINUTE };
   const source = await openSource(policy, cluster, namespaces);
   const signals = source && new SignalRecorder(policy, { cluster, source, log }, write);
+  const rights = new RightsCache(cluster, log);
+  const mayRecord = async (resource: Resource) =>
+    !sourceOf(resource) || rights.isMet({ permissions: toWatch([resource]), namespace });
   const watches = new Watches({
     ...options,
     policy,
     namespaces,
     except,
-    alsoWatch: [...(hasNodes ? [NODES] : []), PODS, EVENTS],
+    alsoWatch: [...(hasNodes ? [NODES] : []), PODS, ...volumeClaims.versions, EVENTS],
+    ifInstalled: JOB_SOURCES.flatMap(({ versions }) => versions),
+    mayWatch: mayRecord,
     warningsOnly: false,
     sinkFor: (resource, where) => {
       const sink = recorder.sinkFor(resource, where);

@@ -5,6 +5,9 @@ import { WRAPPER_LABELS } from "../../shared/kinds/wrapper.ts";
 import { KUEUE_KEYS } from "../../shared/kubernetes/objects/kueue-workload.ts";
 import type { StringMap } from "../../shared/kubernetes/objects/meta.ts";
 import type { Policy } from "../../shared/policy/schema.ts";
+import { WORKLOAD_NAME_LABELS } from "../../shared/waits/links/kueue.ts";
+import { COSCHEDULER_GROUP, VOLCANO_GROUP } from "../../shared/waits/links/pod-group.ts";
+import { PROVISIONER } from "../../shared/waits/links/volume-claim.ts";
 
 // Named one by one: operators also put e-mail addresses and whole templates under their prefixes.
 const ADAPTERS_KEYS = new Set([
@@ -12,6 +15,10 @@ const ADAPTERS_KEYS = new Set([
   ...ENGINE_LABELS,
   ...WRAPPER_LABELS,
   ...KUEUE_KEYS,
+  ...WORKLOAD_NAME_LABELS,
+  VOLCANO_GROUP,
+  COSCHEDULER_GROUP,
+  PROVISIONER,
   "alpha.jobset.sigs.k8s.io/exclusive-topology",
   "batch.kubernetes.io/controller-uid",
   "batch.kubernetes.io/job-completion-index",

@@ -8,10 +8,12 @@ import { parsePod } from "../../shared/kubernetes/objects/pod.ts";
 import { EVENTS, NAMESPACES, NODES, PODS, type Resource } from "../../shared/kubernetes/objects/resource.ts";
 import type { Pattern, Policy } from "../../shared/policy/schema.ts";
 import { type OwnerChain, settingsFor } from "../../shared/policy/settings.ts";
+import { sourceOf } from "../../shared/waits/sources.ts";
 import type { CrashRecorder } from "./crash-recorder.ts";
 import { labelsNamedBy } from "./kept-keys.ts";
+import { awaitedBy } from "./linked-objects.ts";
 import { OrphanBuffer } from "./orphan-buffer.ts";
-import { redactEvent, redactJob, redactNamespace, redactNode, redactPod } from "./redact.ts";
+import { redactEvent, redactJob, redactLinked, redactNamespace, redactNode, redactPod } from "./redact.ts";
 
 interface Known {
   resource: Resource;
@@ -102,6 +104,8 @@ export class Recorder {
   #redact(resource: Resource, object: unknown, selects: string[]): object {
     const kind = kindOf(resource, this.#policy);
     if (kind) return redactJob(kind, object, this.#labels);
+    const source = sourceOf(resource)?.source;
+    if (source) return redactLinked(resource, source, object);
     if (resource === NAMESPACES) return redactNamespace(object);
     if (resource === NODES) return redactNode(object);
     return resource === PODS ? redactPod(object, [...selects, ...this.#labels]) : redactEvent(object, this.#patterns);
@@ -111,6 +115,8 @@ export class Recorder {
 /** The UID of the owner or subject that must be recorded before this object is. Empty if it has none. */
 function belongsTo(resource: Resource, object: unknown, policy: Policy): string | undefined {
   if (resource === EVENTS) return parseKubeEvent(object).about;
+  const source = sourceOf(resource)?.source;
+  if (source) return awaitedBy(source, object);
   if (resource !== PODS) return undefined;
   const pod = parsePod(object);
   const owner = ownerOfPod(pod);

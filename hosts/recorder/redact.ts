@@ -10,6 +10,9 @@ import { neverRan } from "../../shared/kubernetes/objects/pod-facts.ts";
 import { hideSecrets } from "../../shared/kubernetes/objects/privacy.ts";
 import { EVENTS, NAMESPACES, NODES, PODS, type Resource } from "../../shared/kubernetes/objects/resource.ts";
 import type { Pattern } from "../../shared/policy/schema.ts";
+import type { Source } from "../../shared/waits/link.ts";
+import { isOperatorsError } from "../../shared/waits/links/operator.ts";
+import { sourceOf } from "../../shared/waits/sources.ts";
 import { kept } from "./kept-keys.ts";
 
 const objectSchema = z.looseObject({ metadata: metadataSchema });
@@ -67,11 +70,22 @@ export function redactEvent(object: unknown, patterns: Pattern[]): object {
   const event = kubeEventSchema.parse(object);
   return redacted(EVENTS, event, [], (message) => {
     if (event.involvedObject.kind === PODS.kind) return hideSecrets(message.replace(PROBE_OUTPUT, "$1: [redacted]"));
-    return diagnoseJobEvent(parseKubeEvent(event), patterns) && hideSecrets(message);
+    const { apiVersion, kind } = event.involvedObject;
+    const parsed = parseKubeEvent(event);
+    const isKept =
+      sourceOf({ apiVersion: apiVersion ?? "", kind: kind ?? "" }) ||
+      isOperatorsError(parsed) ||
+      diagnoseJobEvent(parsed, patterns);
+    return isKept ? hideSecrets(message) : undefined;
   });
 }
 
 const PROBE_OUTPUT = /\b(probe (?:failed|warning|errored))\b[\s\S]*/;
+
+/** A Workload, a PodGroup or a claim. Their messages are a scheduler's or a controller's own. */
+export function redactLinked(resource: Resource, { schema }: Source, object: unknown): object {
+  return redacted(resource, schema.parse(object), [], hideSecrets);
+}
 
 export function redactNamespace(object: unknown): object {
   return redacted(NAMESPACES, { metadata: objectSchema.parse(object).metadata }, [], () => undefined);

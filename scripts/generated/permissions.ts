@@ -14,10 +14,11 @@ import {
   observePermissions,
   POD_METRICS_PERMISSIONS,
   QUARANTINE_PERMISSIONS,
-  QUEUE_PERMISSIONS,
   RELEASE_PERMISSIONS,
   releaseReadPermissions,
   requeuePermissions,
+  WAIT_PERMISSIONS,
+  WORKLOAD_WATCH_PERMISSIONS,
 } from "../../shared/kubernetes/api/permissions.ts";
 import { QUARANTINE_TAINT } from "../../shared/kubernetes/objects/node.ts";
 import { groupOf } from "../../shared/kubernetes/objects/resource.ts";
@@ -73,8 +74,8 @@ function declaredRules() {
 /** The rules that the chart's roles are made of, and the taint and annotation that its admission policies allow. */
 export function chartPermissions() {
   return {
-    watch: rulesOf([...exporterPermissions(KINDS), ...NODE_WATCH_PERMISSIONS]),
-    observe: rulesOf([...observePermissions(KINDS), ...NODE_PERMISSIONS, ...QUEUE_PERMISSIONS]),
+    watch: rulesOf([...exporterPermissions(KINDS), ...NODE_WATCH_PERMISSIONS, ...WORKLOAD_WATCH_PERMISSIONS]),
+    observe: rulesOf([...observePermissions(KINDS), ...NODE_PERMISSIONS, ...WAIT_PERMISSIONS]),
     enforce: rulesOf([...enforcePermissions(KINDS, []), ...LOG_PERMISSIONS]),
     requeue: rulesOf(requeuePermissions(KINDS)),
     releaseJobs: rulesOf(releaseReadPermissions(KINDS)),

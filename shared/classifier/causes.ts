@@ -282,6 +282,23 @@ const TABLE = {
     meaning: "The job has ended, and some of its pods still run.",
     hint: "Delete the pods, and set the job's clean-up policy. The action free has unstick delete them.",
   },
+  NotReconciled: {
+    class: "stalled",
+    reportAfter: 5 * MINUTE,
+    meaning: "No controller has touched the job: it has no status and no pod.",
+    hint: "Ask a cluster administrator whether the job's operator is installed, runs, and watches this namespace.",
+  },
+  NotResumed: {
+    class: "stalled",
+    reportAfter: 5 * MINUTE,
+    meaning: "Kueue has admitted the job, which holds quota and is still suspended.",
+    hint: "Ask a cluster administrator to read Kueue's log. Deleting the job frees the quota.",
+  },
+  ContainerFailed: {
+    class: "stalled",
+    meaning: "One of a pod's containers has failed and is not restarted, while the others run on.",
+    hint: "Read the failed container's log. The pod will count as failed whenever it ends, so the job can be stopped now.",
+  },
   NoProgress: {
     class: "stalled",
     meaning: "The job lacks pods and none is on its way, or it goes round and round, and no other cause fits.",

@@ -90,6 +90,7 @@ export const memorySchema = z.object({
   longestRunSeconds: z.number(),
   /** What the exporter has reported about the job's progress, for as long as that is still true. */
   stalledSince: instant.optional(),
+  ranWhileQueued: z.boolean().optional(),
   loop: loopSchema.optional(),
   activity: activitySchema.optional(),
   /** For a declared kind whose status would not take our write, or keep it. */

@@ -19,6 +19,7 @@ import { countRepeats } from "./repeats.ts";
 import { isUnreported } from "./report.ts";
 import { ATTEMPT_CHECK, stableAt } from "./resume.ts";
 import { verdictOn } from "./verdict.ts";
+import { explainWait } from "./wait-reason.ts";
 import { annotationWarnings } from "./warnings.ts";
 
 /** An open incident is checked at least this often, because some changes send no message: a namespace's label, say. */
@@ -73,9 +74,12 @@ function decideUnhealthy(before: Status, verdict: Unhealthy, inputs: JobInputs):
   const earlier = earlierRequeue(plan, facts);
   // Each attempt has new pods, and the problem is as old as it was.
   const isSame = earlier?.cause === verdict.finding.cause && isOpen(before.state);
-  const finding = isSame ? { ...verdict.finding, since: earlier.since } : verdict.finding;
+  const found = isSame ? { ...verdict.finding, since: earlier.since } : verdict.finding;
   const reportAt = reportAtOf(plan);
-  const noted = noteProblem(before, { ...verdict, finding }, inputs);
+  const explained = explainWait(before, found, now >= reportAt, inputs);
+  if ("needs" in explained) return explained;
+  const { finding, wait } = explained;
+  const noted = noteProblem({ ...before, wait }, { ...verdict, finding }, inputs);
   const status = now >= reportAt && isUnreported(noted, finding) ? countRepeats(noted, finding, inputs) : noted;
   if ("needs" in status) return status;
 

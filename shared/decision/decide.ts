@@ -1,9 +1,10 @@
 import { confirmedStall } from "../classifier/detectors/progress.ts";
 import { RECENT } from "../classifier/plan/conditions.ts";
 import { isOpen, type Status } from "../incident/schema.ts";
-import { stateOf } from "../kinds/job-tree.ts";
+import { stateOf, suspendedIn } from "../kinds/job-tree.ts";
 import type { Mode } from "../policy/schema.ts";
 import { publishedLabels } from "../policy/settings.ts";
+import { needsQueueWorkload } from "../requeue/queue-workload.ts";
 import { isSuspended } from "../requeue/record.ts";
 import { MINUTE, SECOND } from "../runtime/duration.ts";
 import { decideActive } from "./active.ts";
@@ -11,7 +12,7 @@ import { settleClaim } from "./claim.ts";
 import type { Decision } from "./decision.ts";
 import { decideDeleted, decideFailed } from "./failed.ts";
 import { decideInactive } from "./inactive.ts";
-import type { Inputs, JobInputs, Needs } from "./inputs.ts";
+import { type Inputs, type JobInputs, type Needs, unanswered } from "./inputs.ts";
 import { decideSucceeded } from "./leftovers.ts";
 import { followRequeue } from "./resume.ts";
 import { followWrapper } from "./wrapper.ts";
@@ -36,6 +37,11 @@ export function decide(inputs: Inputs | JobInputs): Decision | Needs {
 
   const state = stateOf(snapshot);
   const mayBeStalled = message.stalledSince ?? status.memory.stalledSince;
+  // Queueing is no problem. A job that Kueue has admitted and that stays suspended holds quota for nothing.
+  const mayBeAdmitted = mayBeStalled !== undefined && suspendedIn(snapshot) && needsQueueWorkload(snapshot);
+  const needs = unanswered(inputs, mayBeAdmitted && { what: "queueWorkload" });
+  if (needs) return needs;
+  const isAdmitted = mayBeAdmitted && inputs.answers.queueWorkload?.admittedAt !== undefined;
   switch (state.is) {
     case "active":
       // The job's pods may be deleted before the job is.
@@ -48,7 +54,7 @@ export function decide(inputs: Inputs | JobInputs): Decision | Needs {
         ? decideInactive(status, "ignored", inputs)
         : decideFailed(status, state, inputs);
     case "suspended":
-      return state.between && (mayBeStalled || status.memory.loop)
+      return (state.between && (mayBeStalled || status.memory.loop)) || isAdmitted
         ? decideActive(status, inputs)
         : decideInactive(status, "suspended", inputs);
     case "succeeded":

@@ -1,12 +1,14 @@
 import type { Change } from "../../events/change.ts";
 import type { Activity } from "../../events/signals.ts";
 import type { Snapshot } from "../classifier/facts.ts";
+import type { Finding } from "../classifier/finding.ts";
 import type { ClusterFacts } from "../classifier/plan/conditions.ts";
 import type { CrashReport } from "../crashes/read-crash.ts";
 import type { ControlLease } from "../incident/control-lease.ts";
 import type { Incident } from "../incident/incident.ts";
 import type { Meta } from "../kubernetes/objects/meta.ts";
 import type { EffectivePolicy, Installation } from "../policy/effective.ts";
+import type { WaitReason } from "../waits/follow-wait.ts";
 
 /** A change as it arrived. */
 export type Message = Change & { sentAt: number };
@@ -32,6 +34,7 @@ export interface JobInputs extends Inputs {
 /** The reads that few checks need. A decision asks for each at most once. */
 export type Read =
   | { what: "control" | "allNodes" | "confirmedHang" | "stillActive" | "queueWorkload" | "mayRequeue" }
+  | { what: "waitReason"; finding: Finding }
   | { what: "nodes"; names: string[] }
   | { what: "kubelet" | "nodeIsSuspect"; node: string }
   | { what: "crash"; withLogs: boolean }
@@ -50,6 +53,7 @@ export interface Answers extends Record<Read["what"], unknown> {
   stillActive: true;
   queueWorkload: Snapshot["queueWorkload"];
   mayRequeue: boolean;
+  waitReason: WaitReason;
   nodes: Snapshot["nodes"];
   kubelet: ClusterFacts["kubelet"];
   nodeIsSuspect: boolean;

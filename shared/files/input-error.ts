@@ -6,8 +6,13 @@ export class InputError extends Error {
   readonly remedy: string;
   readonly line: number | undefined;
 
-  constructor(problem: string, remedy: string, line?: number) {
-    super(problem);
+  /** The problem without any of the file's text. */
+  readonly summary: string;
+
+  /** @param quoting what follows `problem` in the message, if that quotes the file. */
+  constructor(problem: string, remedy: string, line?: number, quoting = "") {
+    super(problem + quoting);
+    this.summary = problem;
     this.remedy = remedy;
     this.line = line;
   }
@@ -15,7 +20,17 @@ export class InputError extends Error {
   /** @param lineReached where reading had got to, for an error in decoding or unpacking. */
   in(source: string, lineReached = 1): UserError {
     const place = `${nameOf(source)}:${this.line ?? lineReached}`;
-    return new UserError(printable(`${place}: ${this.message}`), printable(this.remedy));
+    return new FileError(printable(`${place}: ${this.message}`), printable(this.remedy), `${place}: ${this.summary}`);
+  }
+}
+
+export class FileError extends UserError {
+  /** To show in place of this error, for a file that may hold Secrets. */
+  readonly withoutQuotes: UserError;
+
+  constructor(problem: string, remedy: string, summary: string) {
+    super(problem, remedy);
+    this.withoutQuotes = new UserError(printable(summary), remedy);
   }
 }
 

@@ -56,8 +56,13 @@ export class JsonDocuments {
       const found = text === none ? "it ends too soon" : `${reason} in ${quote(text.trim())}`;
       // A truncated JSON line is noticed only on a later line.
       const blamed = this.start.isJsonLine ? this.start.line : line;
-      const problem = `the JSON is cut or corrupt: ${found}${blamed === line || text === none ? "" : ` on line ${line}`}`;
-      throw new InputError(problem, "Fix or remove that part, or save the file again.", blamed);
+      const detail = `: ${found}${blamed === line || text === none ? "" : ` on line ${line}`}`;
+      throw new InputError(
+        "the JSON is cut or corrupt",
+        "Fix or remove that part, or save the file again.",
+        blamed,
+        detail,
+      );
     }
   }
 

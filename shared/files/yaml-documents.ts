@@ -47,8 +47,9 @@ export class YamlDocuments {
     if (Array.isArray(value)) {
       for (const [index, element] of value.entries()) unwrap({ value: element, line: lineOf([index]) }, this.out);
     } else if (!isObject(value)) {
-      const problem = `expected JSON or YAML objects, but found the text ${quote(String(value))}`;
-      throw new InputError(problem, "Check that this is the right file, and that its start is whole.", lineOf([]));
+      const remedy = "Check that this is the right file, and that its start is whole.";
+      const found = `, but found the text ${quote(String(value))}`;
+      throw new InputError("expected JSON or YAML objects", remedy, lineOf([]), found);
     } else if (Array.isArray(value.items)) {
       this.addItems(document);
       this.items.end(value);

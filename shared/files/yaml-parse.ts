@@ -62,8 +62,11 @@ export class YamlReader {
     if (error?.code === "TAB_AS_INDENT") {
       throw new InputError("a tab is used to indent", "Indent YAML with spaces.", this.lineAt(error.pos[0]));
     }
-    if (error)
-      throw new InputError(`not valid YAML: ${error.message.slice(0, 160)}`, FIX_YAML, this.lineAt(error.pos[0]));
+    if (error) {
+      // The library's own words end at a colon, a quote or a backslash. The file's text may follow.
+      const [, words, rest] = /^([^:"\\]*)(.*)/s.exec(error.message.slice(0, 160)) ?? [];
+      throw new InputError(`not valid YAML: ${words}`, FIX_YAML, this.lineAt(error.pos[0]), rest);
+    }
     const root = document?.contents;
     if (!root || (YAML.isScalar(root) && root.value === null)) return undefined;
     checkYaml(root, this.lineAt);

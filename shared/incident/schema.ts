@@ -7,6 +7,7 @@ import { blockerHistorySchema } from "../classifier/plan/conditions.ts";
 import { crashSchema } from "../crashes/crash.ts";
 import { requeueSchema, requeueTotalsSchema } from "../requeue/record.ts";
 import { instant } from "../runtime/instant.ts";
+import { waitReasonSchema } from "../waits/follow-wait.ts";
 import { failedRunSchema } from "./failed-run.ts";
 import { overstaySchema } from "./overstays.ts";
 import { undeliveredSchema } from "./undelivered.ts";
@@ -44,6 +45,10 @@ export const statusSchema = z.object({
   mode: z.enum(["observe", "enforce"]).describe("The job's mode at the last check."),
   finding: findingSchema.optional().describe("The primary problem: cause, message, hint, evidence, pods and GPUs."),
   reported: findingSchema.optional().describe("What was last reported, while something lesser is the primary problem."),
+  wait: waitReasonSchema
+    .extend({ cause: causeSchema })
+    .optional()
+    .describe("What the job waited for when its problem was reported."),
   plan: z
     .object({
       action,

@@ -4,7 +4,7 @@ import { metadataSchema, timeOf } from "../kubernetes/objects/meta.ts";
 import { failInnerJobs, JOBS, ownerAmong } from "./batch-job.ts";
 import { conditionsSchema, holds, withFailure } from "./conditions.ts";
 import type { Declaration, StateTest } from "./declaration.ts";
-import { defineKind, replicaAt, statusPatch, statusPermission, unknownLimit, unsafe } from "./define.ts";
+import { defineKind, isBlank, replicaAt, statusPatch, statusPermission, unknownLimit, unsafe } from "./define.ts";
 import type { JobState, Kind } from "./job.ts";
 import { failureWithoutMessage } from "./signature.ts";
 
@@ -52,7 +52,9 @@ export function declareKind(declaration: Declaration): Kind {
         : replicaAt("pod", undefined),
     // Only the declared fields are kept, since the rest may be private.
     schema: z.looseObject({ metadata: metadataSchema }).transform((object) => ({
-      ...paths.reduce<Fields>((kept, path) => withValue(kept, path.split("."), fieldOf(object, path)), {}),
+      ...paths.reduce<Fields>((kept, path) => withValue(kept, path.split("."), fieldOf(object, path)), {
+        status: isBlank(object.status) ? undefined : { isWritten: true },
+      }),
       metadata: object.metadata,
     })),
     read: (object, meta) => ({

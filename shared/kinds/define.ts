@@ -56,7 +56,13 @@ const DEFAULTS: Omit<JobAdapter, "state"> = {
   oldDeadline: undefined,
 };
 
-export function defineKind<Raw extends { metadata: z.infer<typeof metadataSchema> }>(adapter: Adapter<Raw>): Kind {
+/** Go clients send a status that nobody has written as empty strings, nulls and empty objects. */
+export const isBlank = (value: unknown): boolean =>
+  typeof value === "object" && value !== null ? Object.values(value).every(isBlank) : !value;
+
+export function defineKind<Raw extends { metadata: z.infer<typeof metadataSchema>; status?: unknown }>(
+  adapter: Adapter<Raw>,
+): Kind {
   const { schema, read, ...traits } = adapter;
   const { apiVersion, kind: name } = adapter.resource;
   const parseRaw = parserOf(schema);
@@ -82,6 +88,7 @@ export function defineKind<Raw extends { metadata: z.infer<typeof metadataSchema
       return {
         ...DEFAULTS,
         ...answers,
+        ...(kind.origin !== "inferred" && isBlank(raw.status) && { expects: { ...answers.expects, untouched: true } }),
         state: meta.deletedAt !== undefined && !decided ? { is: "ending" } : answers.state,
         kind,
         meta,

@@ -22,6 +22,7 @@ const ENGINES: Row[] = [
     task: ["task", "task_id"],
   },
   { name: "Nextflow", run: [["run", "nextflow.io/runName"]], task: ["process", "nextflow.io/processName"] },
+  { name: "Flyte", run: [["run", "flyte.org/run"]], task: ["action", "flyte.org/action"] },
   { name: "Flyte", run: [["execution", "execution-id"]], task: ["node", "node-id"] },
   { name: "Tekton", run: [["PipelineRun", "tekton.dev/pipelineRun"]], task: ["task", "tekton.dev/pipelineTask"] },
   { name: "Tekton", run: [["TaskRun", "tekton.dev/taskRun"]] },

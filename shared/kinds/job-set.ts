@@ -67,7 +67,7 @@ export const jobSet = defineKind({
       }),
       resumedAt: resumedAt(status?.conditions),
       podLabels: labels,
-      expects: { parts: jobsDue({ spec, status }) },
+      expects: { parts: [{ kind: JOBS.kind, count: jobsDue({ spec, status }) }] },
       gang: true,
       inner: [{ resource: JOBS, labels }],
       rankOf: jobSetRank,

@@ -20,3 +20,7 @@ export function stateOf({ job, parts }: Pick<JobTree, "job" | "parts">): JobStat
   const decided = part?.state.is === "failed" || part?.state.is === "succeeded";
   return part && decided && job.state.is === "active" ? part.state : job.state;
 }
+
+/** The job if it is suspended, or else the first of its parts that is. Neither a requeue by unstick nor the time between two attempts counts. */
+export const suspendedIn = ({ job, parts }: Pick<JobTree, "job" | "parts">): Job | undefined =>
+  job.requeueMark ? undefined : [job, ...parts].find(({ state }) => state.is === "suspended" && !state.between);

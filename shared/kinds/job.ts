@@ -42,8 +42,10 @@ export interface Expectation {
   refills?: boolean;
   /** The work is done once this many pods have succeeded and none is live. Defaults to `pods`. */
   completions?: number;
-  /** How many objects, such as Jobs, the job should own now. */
-  parts?: number;
+  /** The objects that the job should own now. `role` is the operator's word for one, such as "launcher". */
+  parts?: { kind: string; count: number; role?: string }[];
+  /** No controller has written a status on the job. */
+  untouched?: true;
   /** A wait that the job declares, and so not a problem: a queue, a lock, an approval. */
   waitsFor?: string;
   /** The job counts as queued for as long as it has no pod. */

@@ -41,7 +41,10 @@ export const mpiJob = defineKind({
     resumedAt: resumedAt(status?.conditions),
     podLabels: { [JOB_NAME]: meta.name },
     expectedPods: spec.mpiReplicaSpecs?.Worker?.replicas ?? 0,
-    expects: { pods: spec.mpiReplicaSpecs?.Worker?.replicas ?? 0, parts: 1 },
+    expects: {
+      pods: spec.mpiReplicaSpecs?.Worker?.replicas ?? 0,
+      parts: [{ kind: JOBS.kind, count: 1, role: "launcher" }],
+    },
     gang: true,
     inner: [{ resource: JOBS, name: `${meta.name}-launcher` }],
     rankOf: kubeflowRank,

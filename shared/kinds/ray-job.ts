@@ -39,7 +39,7 @@ export const rayCluster = defineKind({
         .array(z.object({ groupName: text, replicas: count, minReplicas: count, numOfHosts: count, suspend: flag }))
         .nullish(),
     }),
-    status: z.object({ conditions: conditionsSchema }).nullish(),
+    status: z.object({ state: text, conditions: conditionsSchema }).nullish(),
   }),
   read({ spec, status }, meta) {
     // Its Events are a series that is rewritten only every half hour. This condition holds throughout.
@@ -157,8 +157,13 @@ function expectationOf({ spec, status }: z.infer<typeof schema>): Expectation {
   if (isShared && phase === "Running") return { waitsFor: "its work on a shared cluster" };
   // Until the cluster is ready there is no submitter, and nothing runs.
   const hasSubmitter = (spec.submissionMode ?? "K8sJobMode") === "K8sJobMode";
-  const standstill = phase === "Initializing" ? "its status has stayed Initializing" : undefined;
-  return { parts: Number(!isShared) + Number(hasSubmitter), standstill };
+  const standstill =
+    phase === "Initializing" ? "its status has stayed Initializing, so its work is not submitted" : undefined;
+  const parts = [
+    { kind: RAY_CLUSTERS.kind, count: Number(!isShared) },
+    { kind: JOBS.kind, count: Number(hasSubmitter), role: "submitter" },
+  ];
+  return { parts, standstill };
 }
 
 function deleteCluster(cluster: Job | undefined): Write[] {

@@ -40,7 +40,7 @@ export const trainJob = defineKind({
           at: status.trainerStatus.lastUpdatedTime ?? undefined,
         }
       : undefined,
-    expects: { parts: 1 },
+    expects: { parts: [{ kind: JOB_SETS.kind, count: 1 }] },
     gang: true,
     inner: [{ resource: JOB_SETS, name: meta.name }],
     rankOf: jobSetRank,

@@ -70,6 +70,8 @@ function expectationOf(object: z.infer<typeof schema>): Expectation {
   const steps = Object.values(object.status?.nodes ?? {}).filter(({ type }) => type === "Pod");
   return {
     waitsFor: waitOf(object),
+    // Argo leaves a Workflow Pending for a lock, a limit on parallelism, or a claim that it cannot create.
+    queued: object.status?.phase === "Pending" && !object.status.message,
     pods: steps.filter(({ phase }) => phase === "Running").length,
     refills: true,
     // A step that has not started is work still to do. Pods that are done may have been collected.
@@ -78,8 +80,6 @@ function expectationOf(object: z.infer<typeof schema>): Expectation {
 }
 
 function waitOf({ status }: z.infer<typeof schema>): string | undefined {
-  // Argo leaves a Workflow Pending for a lock, a limit on parallelism, or a claim that it cannot create.
-  if (status?.phase === "Pending" && !status.message) return "its turn";
   if (status?.compressedNodes || status?.offloadNodeStatusVersion) return "steps that its status does not show";
   const open = Object.values(status?.nodes ?? {}).filter(({ phase }) => phase === "Running" || phase === "Pending");
   if (open.some(({ synchronizationStatus }) => synchronizationStatus?.waiting)) return "a lock";

@@ -25,7 +25,10 @@ export function needsQueueWorkload({ job, parents, pods }: Tree): boolean {
  * one. Without the right to read Workloads it is undefined, except for a requeued job: that job would be taken for one
  * that somebody else has suspended, and never be resumed, so the error is passed on.
  */
-export async function readQueueWorkload(cluster: Cluster, tree: Tree): Promise<KueueWorkload | undefined> {
+export async function readQueueWorkload(
+  cluster: Pick<Cluster, "list">,
+  tree: Tree,
+): Promise<KueueWorkload | undefined> {
   if (!needsQueueWorkload(tree)) return undefined;
   try {
     for (const owner of [tree.job, ...tree.parents.filter(hasQueueLabel)]) {
@@ -38,7 +41,7 @@ export async function readQueueWorkload(cluster: Cluster, tree: Tree): Promise<K
   return undefined;
 }
 
-async function readWorkloadOf(cluster: Cluster, { meta }: Job): Promise<KueueWorkload | undefined> {
+async function readWorkloadOf(cluster: Pick<Cluster, "list">, { meta }: Job): Promise<KueueWorkload | undefined> {
   const query = { namespace: meta.namespace, labels: [`${JOB_UID}=${meta.uid}`] };
   for (const resource of WORKLOAD_VERSIONS) {
     const workloads = await cluster.list(resource, query, (object) => parseKueueWorkload(resource, object));

@@ -14,13 +14,14 @@ import { UNUSED_LEASE } from "../../shared/incident/control-lease.ts";
 import type { Status } from "../../shared/incident/schema.ts";
 import { initialStatus } from "../../shared/incident/transition.ts";
 import type { JobState } from "../../shared/kinds/job.ts";
-import { stateOf } from "../../shared/kinds/job-tree.ts";
+import { stateOf, suspendedIn } from "../../shared/kinds/job-tree.ts";
 import { readNamespace } from "../../shared/kubernetes/api/read-snapshot.ts";
 import { hasEnded } from "../../shared/kubernetes/objects/pod-facts.ts";
 import { effectivePolicy } from "../../shared/policy/effective.ts";
 import type { Policy } from "../../shared/policy/schema.ts";
 import type { RequeueMark } from "../../shared/requeue/mark.ts";
 import { readQueueWorkload } from "../../shared/requeue/queue-workload.ts";
+import { followWait, withWaitReason } from "../../shared/waits/follow-wait.ts";
 import { backdatedMemory } from "./backdate.ts";
 import { type ExpectedAction, expectedActionOf } from "./expected-action.ts";
 import type { Inventory } from "./inventory.ts";
@@ -59,7 +60,7 @@ export async function assess(
   suspects: SuspectNode[] = [],
   crashes = new Map<string, Crash>(),
 ): Promise<Assessment[]> {
-  const { cluster, now } = inventory;
+  const { cluster, links, now } = inventory;
   const installation = { cluster: "scan", home: "", policy, enforce: true };
   const nodeFacts = nodeFactsOf(inventory, suspects);
   const jobs: { assessment: Assessment; inputs: JobInputs | undefined }[] = [];
@@ -81,12 +82,16 @@ export async function assess(
     };
 
     const crash = crashes.get(job.ref.uid) ?? crashFromStatuses(pods, effective.settings.crashPatterns).crash;
-    const snapshot = { ...tree, ...nodeFacts, crash, queueWorkload: await readQueueWorkload(cluster, tree) };
+    const isJudged = (state.is === "active" || state.is === "suspended") && !optedOut && !job.requeueMark;
+    const snapshot = {
+      ...tree,
+      ...nodeFacts,
+      crash,
+      queueWorkload: isJudged ? await readQueueWorkload(links, tree) : undefined,
+    };
     const empty = { ...NO_MEMORY, activity: inventory.quiet?.get(job.ref.uid) };
-    const memory =
-      state.is === "active" && !optedOut && !job.requeueMark
-        ? backdatedMemory(snapshot, empty, effective.settings, now)
-        : undefined;
+    const shouldRun = state.is === "active" || (suspendedIn(tree) && snapshot.queueWorkload?.admittedAt !== undefined);
+    const memory = isJudged && shouldRun ? backdatedMemory(snapshot, empty, effective.settings, now) : undefined;
     const message = { cluster: "scan", job: job.ref, suspects: [], gone: [], longestRunSeconds: 0, sentAt: now };
     const inputs = memory && {
       ...{ now, installation, message, namespace, snapshot, policy: effective, contactSince: now },
@@ -104,8 +109,13 @@ export async function assess(
   });
   for (const { message, problem } of shared) statistics.problemChanged(message.job.uid, problem, now);
   for (const { message, problem } of shared) message.outage = statistics.evidenceFor(problem, now);
-  return jobs.map(({ assessment, inputs }) =>
-    inputs ? { ...assessment, problem: problemOf(inputs, assessment.unseenKind) } : assessment,
+  return Promise.all(
+    jobs.map(async ({ assessment, inputs }) => {
+      const problem = inputs && problemOf(inputs, assessment.unseenKind);
+      if (!inputs || problem?.state !== "Stuck") return { ...assessment, problem };
+      const finding = withWaitReason(problem.finding, await followWait(links, inputs.snapshot, problem.finding));
+      return { ...assessment, problem: { ...problem, finding } };
+    }),
   );
 }
 
@@ -121,6 +131,8 @@ function decideFrom(inputs: JobInputs): Decision {
   const { nodes, allNodes, events } = inputs.snapshot;
   const answers: Answers = {
     ...{ nodes, allNodes, events },
+    // `assess` adds the reason afterwards.
+    waitReason: { evidence: [] },
     control: UNUSED_LEASE,
     confirmedHang: inputs.incident.status.memory.activity,
     stillActive: true,

@@ -17,6 +17,9 @@ import {
   PODS,
   type Resource,
 } from "../../shared/kubernetes/objects/resource.ts";
+import { isOperatorsPod } from "../../shared/waits/operators.ts";
+import type { ReadOnlyCluster } from "../../shared/waits/reader.ts";
+import { sourceOf } from "../../shared/waits/sources.ts";
 import { MemoryCluster } from "../memory-cluster.ts";
 import { storedSchema } from "../table.ts";
 
@@ -30,6 +33,8 @@ const namespaceSchema = z.object({ metadata: metadataSchema });
 /** What a scan has seen, from a cluster or a dump, cut down to what the classifier reads. */
 export class Inventory {
   readonly cluster = new MemoryCluster();
+  /** Where the reasons for waits are read. A live scan lists those objects only if a job needs them. */
+  links: ReadOnlyCluster = this.cluster;
   readonly jobs = new Map<string, Job>();
   readonly nodes = new Map<string, Node>();
   /** Undefined where unstick keeps none, or they were not read. */
@@ -83,16 +88,19 @@ export class Inventory {
       if ((owner && kindOf(owner, this.policy)) || inferredJobOf(parsed, this.policy)) return pod;
       const { namespace } = parsed.meta;
       this.#servicePods.set(namespace, this.servicePodsIn(namespace) + 1);
-      return undefined;
+      return isOperatorsPod(parsed.meta.labels) ? pod : undefined;
     }
+    const source = sourceOf(resource)?.source;
+    if (source) return source.schema.parse(object);
     if (resource !== EVENTS) return kindOf(resource, this.policy)?.project(object);
 
     const event = kubeEventSchema.parse(object);
     const { apiVersion, kind, namespace, name } = event.involvedObject;
+    const type = { apiVersion: apiVersion ?? "", kind: kind ?? "" };
     const isOurs =
       kind === "Pod"
         ? !this.complete.has(PODS) || this.cluster.table(PODS).get(namespace, name ?? "")
-        : kindOf({ apiVersion: apiVersion ?? "", kind: kind ?? "" }, this.policy);
+        : (kindOf(type, this.policy) ?? sourceOf(type));
     return isOurs ? event : undefined;
   }
 }

@@ -1,3 +1,4 @@
+import { confirmedStall } from "../../shared/classifier/detectors/progress.ts";
 import type { Snapshot } from "../../shared/classifier/facts.ts";
 import type { Symptom } from "../../shared/classifier/symptom.ts";
 import type { Container, Pod } from "../../shared/kubernetes/objects/pod.ts";
@@ -22,7 +23,7 @@ export function beganAt(symptom: Symptom, { pods, child, events }: Snapshot): nu
         ? lastProgress(symptom.pod, symptom.container, symptom.streak.established)
         : symptom.firstPodAt;
     case "wait":
-      return symptom.rule === "lingering" ? symptom.onset : symptom.pod.meta.createdAt;
+      return ["lingering", "dead-container"].includes(symptom.rule) ? symptom.onset : symptom.pod.meta.createdAt;
     case "refusal":
       return symptom.onset;
     case "job":
@@ -41,12 +42,10 @@ function lastProgress(pod: Pod, container: Container, ranStably: boolean | undef
 }
 
 /** When a job last made progress, by its objects and their Events, if that is long enough ago to report. */
-export function stalledSince(
-  { job, parts, pods, events }: Snapshot,
-  settings: Settings,
-  now: number,
-): { stalledSince?: string } {
+export function stalledSince(snapshot: Snapshot, settings: Settings, now: number): { stalledSince?: string } {
+  const { job, parts, pods, events } = snapshot;
   const times = [
+    snapshot.queueWorkload?.admittedAt,
     ...[job, ...parts].flatMap(({ meta, admittedAt, resumedAt }) => [meta.createdAt, admittedAt, resumedAt]),
     ...pods.flatMap((pod) => [
       pod.meta.createdAt,
@@ -56,7 +55,8 @@ export function stalledSince(
     ...[...events.values()].flat().map(({ warning, lastAt }) => (warning ? 0 : lastAt)),
   ];
   const movedAt = times.reduce<number>((last, time) => Math.max(last, time ?? 0), 0);
-  return movedAt > 0 && now - movedAt >= settings.respondTo("WorkFinished").reportAfter
+  const causes = [confirmedStall(snapshot)?.cause ?? "NoProgress", "WorkFinished"] as const;
+  return movedAt > 0 && causes.some((cause) => now - movedAt >= settings.respondTo(cause).reportAfter)
     ? { stalledSince: isoOf(movedAt) }
     : {};
 }

@@ -11,8 +11,9 @@ import {
   NODE_WATCH_PERMISSIONS,
   observePermissions,
   QUARANTINE_PERMISSIONS,
-  QUEUE_PERMISSIONS,
   requeuePermissions,
+  WAIT_PERMISSIONS,
+  WORKLOAD_WATCH_PERMISSIONS,
 } from "../../shared/kubernetes/api/permissions.ts";
 import { groupOf } from "../../shared/kubernetes/objects/resource.ts";
 
@@ -66,8 +67,8 @@ export async function createAccount(admin: Admin, namespace: string, name: strin
   await admin.apply(
     { apiVersion: "v1", kind: "ServiceAccount", metadata: { namespace, name } },
     ...grant([
-      ...(watch ? [...exporterPermissions(KINDS), ...NODE_WATCH_PERMISSIONS] : []),
-      ...(mode ? [...observePermissions(KINDS), ...NODE_PERMISSIONS, ...QUEUE_PERMISSIONS] : []),
+      ...(watch ? [...exporterPermissions(KINDS), ...NODE_WATCH_PERMISSIONS, ...WORKLOAD_WATCH_PERMISSIONS] : []),
+      ...(mode ? [...observePermissions(KINDS), ...NODE_PERMISSIONS, ...WAIT_PERMISSIONS] : []),
       ...(quarantineNodes ? QUARANTINE_PERMISSIONS : []),
       ...(hangs ? LOG_PERMISSIONS : []),
     ]),

@@ -1,14 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import QuickLRU from "quick-lru";
 import type { PodStage } from "../../../shared/classifier/stall.ts";
-import { endsJob, expectationOf, stageOf } from "../../../shared/classifier/stall.ts";
+import { endsJob, expectationOf, hasRun, stageOf } from "../../../shared/classifier/stall.ts";
 import { isQueuedByKueue } from "../../../shared/classifier/tracks.ts";
 import type { Expectation, Job } from "../../../shared/kinds/job.ts";
 import type { Pod } from "../../../shared/kubernetes/objects/pod.ts";
 import { restartsOf } from "../../../shared/kubernetes/objects/pod-facts.ts";
 import type { Messages } from "../../schedule/messages.ts";
+import { Admissions } from "../../watch/admissions.ts";
 import type { Incidents } from "../../watch/incidents.ts";
-import { type OwnerEntry, startingIn } from "../../watch/owner-index.ts";
+import { type OwnerEntry, type OwnerIndex, startingIn } from "../../watch/owner-index.ts";
 import type { Hangs } from "../hangs/hangs.ts";
 import { failedAttemptOf, RestartLoops } from "./restart-loops.ts";
 import { Stalls } from "./stalls.ts";
@@ -23,6 +24,7 @@ export interface CountedPod {
 
 /** Counts each job's pods by stage, to find stalls and restart loops. After a restart the list of pods restores the counts. */
 export class Progress {
+  readonly admissions: Admissions;
   readonly #stalls: Stalls;
   readonly #loops: RestartLoops;
   /** Most jobs expect the same, and share one object. */
@@ -31,8 +33,14 @@ export class Progress {
   readonly #reported = new WeakMap<OwnerEntry, Job["progress"]>();
   readonly #hangs: Hangs | undefined;
 
-  constructor(messages: Messages, incidents: Incidents, hangs: Hangs | undefined) {
+  constructor(owners: OwnerIndex, messages: Messages, incidents: Incidents, hangs: Hangs | undefined) {
     this.#hangs = hangs;
+    this.admissions = new Admissions((uid, now) => {
+      const entry = owners.entries.get(uid);
+      if (!entry) return;
+      entry.isAdmitted = this.admissions.all.has(uid);
+      this.changed(entry, now);
+    });
     this.#stalls = new Stalls(messages, incidents);
     this.#loops = new RestartLoops(messages);
   }
@@ -48,6 +56,8 @@ export class Progress {
       if (before !== "unseen") this.#hangs?.progressReported(entry, job.progress?.percent, now);
     }
     entry.gang = job.gang;
+    entry.isAdmitted = this.admissions.all.has(entry.uid);
+    if (!expects.queued || entry.state !== "active") entry.ranWhileQueued = false;
     entry.between = job.state.is === "suspended" ? job.state.between : undefined;
 
     // The next attempt has pods of its own.
@@ -82,6 +92,7 @@ export class Progress {
     const attempt = pod && (failed || restarted) && failedAttemptOf(root, pod, restarted);
     if (attempt) this.#loops.attemptFailed(root, attempt, now);
     counted.restarts = restarts;
+    if (pod && root.expects.queued && root.state === "active" && hasRun(pod)) root.ranWhileQueued = true;
     if (stage === before) return;
 
     if (before) owner[before]--;

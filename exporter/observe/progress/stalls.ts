@@ -53,7 +53,8 @@ export class Stalls {
       if (!stalled || job.root !== job) continue;
       const isKnown = this.#incidents.get(job.uid)?.cause === stalled.cause && this.#incidents.isOpen(job.uid);
       if (!isKnown && !job.optsOut) {
-        this.#messages.jobChanged(job, `stalled ${stalled.since}`, now, { stalledSince: isoOf(stalled.since) });
+        const details = { stalledSince: isoOf(stalled.since), ranWhileQueued: job.ranWhileQueued || undefined };
+        this.#messages.jobChanged(job, `stalled ${stalled.since}`, now, details);
       }
       // A message may be lost. The longer a job has been stalled, the less a reminder matters.
       this.#delayed.set(job, now + Math.min(DAY, Math.max(RESEND_AFTER, now - stalled.since - 28 * MINUTE)));

@@ -85,6 +85,10 @@ spec:
                   type: object
                   description: What was last reported, while something lesser is the primary problem.
                   x-kubernetes-preserve-unknown-fields: true
+                wait:
+                  type: object
+                  description: What the job waited for when its problem was reported.
+                  x-kubernetes-preserve-unknown-fields: true
                 plan:
                   type: object
                   description: What enforce mode does next, and when.

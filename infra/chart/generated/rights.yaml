@@ -82,6 +82,13 @@ watch:
     verbs:
       - list
       - watch
+  - apiGroups:
+      - kueue.x-k8s.io
+    resources:
+      - workloads
+    verbs:
+      - list
+      - watch
 observe:
   - apiGroups:
       - ""
@@ -182,6 +189,7 @@ observe:
       - ""
     resources:
       - nodes
+      - persistentvolumeclaims
     verbs:
       - get
       - list
@@ -189,7 +197,39 @@ observe:
       - kueue.x-k8s.io
     resources:
       - workloads
+      - localqueues
+      - clusterqueues
     verbs:
+      - get
+      - list
+  - apiGroups:
+      - scheduling.volcano.sh
+    resources:
+      - podgroups
+      - queues
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - scheduling.x-k8s.io
+    resources:
+      - podgroups
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - resource.k8s.io
+    resources:
+      - resourceclaims
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - karpenter.sh
+    resources:
+      - nodeclaims
+    verbs:
+      - get
       - list
 enforce:
   - apiGroups:

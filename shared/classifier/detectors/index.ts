@@ -9,6 +9,7 @@ import type { Symptom } from "../symptom.ts";
 import { LONGEST_SETTLING } from "../tracks.ts";
 import { failedChild } from "./child.ts";
 import { crashLoops } from "./crash-loops.ts";
+import { deadContainers } from "./dead-containers.ts";
 import { deadMembers } from "./dead-members.ts";
 import type { Detector, Trigger, TriggerContext } from "./detector.ts";
 import { hangs } from "./hangs.ts";
@@ -31,6 +32,7 @@ const DETECTORS: Detector[] = [
   lingeringPods,
   waits,
   deadMembers,
+  deadContainers,
   missingSuccessors,
   retryLimit,
   failedChild,

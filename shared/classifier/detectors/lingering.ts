@@ -13,6 +13,10 @@ import { aboutPod, type Symptom } from "../symptom.ts";
 import { LONGEST_SETTLING } from "../tracks.ts";
 import { type Detector, triggerFor } from "./detector.ts";
 
+/** Of the pod's main containers, one that only serves the others. */
+export const isSidecar = (pod: Pod, { name }: Container, { sidecars }: Settings) =>
+  sidecars.includes(name) || isOperatorSidecar(pod, name);
+
 interface Lingering {
   cause: Cause;
   detail: string;
@@ -20,7 +24,7 @@ interface Lingering {
 }
 
 /** A pod that should be over, and is not. */
-export function lingering(pod: Pod, { sidecars }: Settings): Lingering | undefined {
+export function lingering(pod: Pod, settings: Settings): Lingering | undefined {
   if (hasEnded(pod)) return undefined;
   const { deletedAt } = pod.meta;
   if (deletedAt !== undefined) {
@@ -33,9 +37,8 @@ export function lingering(pod: Pod, { sidecars }: Settings): Lingering | undefin
   if (pod.phase !== "Running" || pod.restartPolicy === "Always" || pod.containers.length < 2) return undefined;
 
   const mains = pod.containers.filter(({ role }) => role === "main");
-  const isSidecar = ({ name }: Container) => sidecars.includes(name) || isOperatorSidecar(pod, name);
-  const sidecar = mains.find((container) => isSidecar(container) && isRunning(container));
-  const work = mains.filter((container) => !isSidecar(container));
+  const sidecar = mains.find((container) => isSidecar(pod, container, settings) && isRunning(container));
+  const work = mains.filter((container) => !isSidecar(pod, container, settings));
   const runs = work.flatMap(({ state }) => (state.is === "terminated" ? [state.run] : []));
   if (!sidecar || work.length === 0 || runs.length < work.length) return undefined;
   const onset = Math.max(pod.meta.createdAt, ...runs.map(({ finishedAt }) => finishedAt ?? 0));

@@ -26,7 +26,7 @@ export const progress: Detector = {
     if (errors.length > 0) return [];
     if (memory.loop) return loopSymptom(facts, memory.loop);
 
-    const stall = memory.stalledSince !== undefined && confirmedStall(facts);
+    const stall = memory.stalledSince !== undefined && confirmedStall(facts, memory.ranWhileQueued);
     // A pod that waits explains a job that lacks a part, such as a submitter, but not one that lacks other pods.
     const explained = found.some(
       ({ type, cause }) =>
@@ -34,15 +34,19 @@ export const progress: Detector = {
         cause === "MemberFailed" ||
         (type === "wait" && cause !== "StuckTerminating"),
     );
-    if (!stall || (explained && stall.cause === "NoProgress")) return [];
-    const detail = [stall.detail, ...unready(facts), ...lastWarning(facts)].join("; ");
-    return [{ ...aboutJob("progress", job.meta.uid), cause: stall.cause, detail, onset: memory.stalledSince }];
+    if (!stall || (explained && (stall.cause === "NoProgress" || stall.cause === "NotReconciled"))) return [];
+    const warning = lastWarning(facts);
+    // A controller that complains of the job has seen it, although it has written no status.
+    const isSeen = stall.cause === "NotReconciled" && warning.length > 0;
+    const detail = [isSeen ? "it has no status and no pod" : stall.detail, ...unready(facts), ...warning].join("; ");
+    const cause = isSeen ? "NoProgress" : stall.cause;
+    return [{ ...aboutJob("progress", job.meta.uid), cause, detail, onset: memory.stalledSince }];
   },
 };
 
-export function confirmedStall(tree: JobTree): Stall | undefined {
+export function confirmedStall(tree: JobTree, ranWhileQueued?: boolean): Stall | undefined {
   const { job, parts, pods } = tree;
-  const stall = stallOf(countsOf(tree));
+  const stall = stallOf(countsOf(tree, ranWhileQueued));
   const decider = stall?.byPart && parts.find(({ kind }) => kind.resource === job.kind.endsWith.part);
   if (!stall || !decider) return stall;
   if (job.outlivesPart(pods, decider)) return undefined;
@@ -89,25 +93,32 @@ function loopSymptom(facts: Facts, { since, lastAt, rounds, what, pod }: Loop): 
   ];
 }
 
-const LOOP_SIDE_EFFECTS: string[] = ["NoProgress", "PodRejected", "MemberFailed"] satisfies Cause[];
+const LOOP_SIDE_EFFECTS: string[] = ["NoProgress", "PodRejected", "MemberFailed", "ContainerFailed"] satisfies Cause[];
 
 /** Records the stall or restart loop that a message reports, and forgets one that has ended. */
 export function trackProgress(
   memory: Memory,
   tree: JobTree,
-  reported: Pick<Change, "stalledSince" | "loop">,
+  reported: Pick<Change, "stalledSince" | "ranWhileQueued" | "loop">,
   settings: Settings,
   now: number,
 ): Memory {
   const since = Math.min(memory.stalledSince ?? now, reported.stalledSince ? Date.parse(reported.stalledSince) : now);
-  const isStalled = (memory.stalledSince !== undefined || reported.stalledSince !== undefined) && confirmedStall(tree);
+  const ranWhileQueued = reported.ranWhileQueued ?? memory.ranWhileQueued;
+  const wasStalled = memory.stalledSince !== undefined || reported.stalledSince !== undefined;
+  const isStalled = wasStalled && confirmedStall(tree, ranWhileQueued);
   const loop = reported.loop && reported.loop.until >= (memory.loop?.until ?? "") ? reported.loop : memory.loop;
   // A restart loop is often a side effect of another pod's problem, which is the better explanation.
   const isExplained = memory.tracks.some(
     ({ key, cause, confirmedAt }) => confirmedAt && key !== "loop" && !LOOP_SIDE_EFFECTS.includes(cause),
   );
   const loops = loop && !isExplained && loopContinues(loop, tree, settings, now);
-  return { ...memory, stalledSince: isStalled ? since : undefined, loop: loops ? loop : undefined };
+  return {
+    ...memory,
+    stalledSince: isStalled ? since : undefined,
+    ranWhileQueued: isStalled ? ranWhileQueued : undefined,
+    loop: loops ? loop : undefined,
+  };
 }
 
 function loopContinues(

@@ -16,10 +16,11 @@ function shortOfPods({ job, parts, pods }: JobTree): Job[] {
   );
   return [job, ...parts].filter(({ state, meta, expectedPods, expects }) => {
     const inner = expects.parts ? parts.filter((part) => part.meta.owner?.uid === meta.uid).length : 0;
+    const wanted = expects.parts?.reduce((sum, { count }) => sum + count, 0) ?? 0;
     const own = owned.get(meta.uid) ?? [];
     // Pods that have succeeded fill their places only while others still run: there may be more work to come.
     const idle = own.every(({ phase }) => phase === "Succeeded") && expectedPods > 0;
-    return state.is === "active" && (idle || own.length < expectedPods || inner < (expects.parts ?? 0));
+    return state.is === "active" && (idle || own.length < expectedPods || inner < wanted);
   });
 }
 

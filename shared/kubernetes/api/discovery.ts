@@ -31,13 +31,18 @@ export async function served(cluster: ApiCluster, resources: Resource[]): Promis
   return resources.filter(({ apiVersion, plural }) => found.has(`${apiVersion}/${plural}`));
 }
 
+/** As `served`, but of several versions of one resource only the first. */
+export async function servedOnce(cluster: ApiCluster, resources: Resource[]): Promise<Resource[]> {
+  const all = await served(cluster, resources);
+  return all.filter((resource) => all.find((other) => qualifiedName(other) === qualifiedName(resource)) === resource);
+}
+
 /** The supported kinds that this cluster has, each in one version. */
 export async function discoverKinds(cluster: ApiCluster, policy?: Declarations): Promise<Kind[]> {
   const kinds = kindsUnder(policy);
-  const resources = await served(
+  const resources = await servedOnce(
     cluster,
     kinds.map(({ resource }) => resource),
   );
-  const preferred = (name: string) => resources.find((resource) => qualifiedName(resource) === name);
-  return kinds.filter(({ resource }) => preferred(qualifiedName(resource)) === resource);
+  return kinds.filter(({ resource }) => resources.includes(resource));
 }

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { batchJob } from "../../kinds/batch-job.ts";
 import { barePod } from "../../kinds/inferred.ts";
 import type { Kind, Permission } from "../../kinds/job.ts";
+import { SOURCES } from "../../waits/sources.ts";
 import { WORKLOADS } from "../objects/kueue-workload.ts";
 import {
   EVENTS,
@@ -42,7 +43,7 @@ export function enforcePermissions(kinds: readonly Kind[], allowSpecEdits: reado
   return [{ resource: PODS, verbs: ["delete"] }, ...granted.flatMap(({ writes }) => writes)];
 }
 
-/** To tell whether a job under Kueue can be requeued, in every mode. */
+/** To tell whether a job under Kueue can be requeued, in every mode. `WAIT_PERMISSIONS` include this. */
 export const QUEUE_PERMISSIONS: Permission[] = [{ resource: WORKLOADS, verbs: ["list"] }];
 
 /** To requeue jobs, in each namespace where the function enforces. Without these, it fails the jobs instead. */
@@ -70,6 +71,15 @@ export const NODE_WATCH_PERMISSIONS: Permission[] = [NODES, NODE_INCIDENTS].map(
   resource,
   verbs: ["list", "watch"],
 }));
+
+/** To say what a job waits for. A report names what it could not read. */
+export const WAIT_PERMISSIONS: Permission[] = SOURCES.map(({ versions: [resource] }) => ({
+  resource,
+  verbs: ["get", "list"],
+}));
+/** To notice a job that Kueue has admitted and that stays suspended. */
+export const WORKLOAD_WATCH_PERMISSIONS: Permission[] = [{ resource: WORKLOADS, verbs: ["list", "watch"] }];
+
 export const HEARTBEAT_PERMISSIONS: Permission[] = [{ resource: LEASES, verbs: ["get"] }];
 
 /** Only with --quarantine-nodes. */

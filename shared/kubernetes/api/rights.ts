@@ -3,11 +3,18 @@ import type { Permission } from "../../kinds/job.ts";
 import type { Installation } from "../../policy/effective.ts";
 import { MINUTE } from "../../runtime/duration.ts";
 import type { Log } from "../../runtime/log.ts";
+import { WORKLOAD_VERSIONS } from "../objects/kueue-workload.ts";
 import { HEARTBEAT_NAMESPACE } from "../objects/node.ts";
 import { LEASES, NODE_INCIDENTS, NODES, qualifiedName, type Resource } from "../objects/resource.ts";
 import type { ApiCluster } from "./api-cluster.ts";
 import { served } from "./discovery.ts";
-import { HEARTBEAT_PERMISSIONS, missingPermissions, NODE_PERMISSIONS, NODE_WATCH_PERMISSIONS } from "./permissions.ts";
+import {
+  HEARTBEAT_PERMISSIONS,
+  missingPermissions,
+  NODE_PERMISSIONS,
+  NODE_WATCH_PERMISSIONS,
+  WORKLOAD_WATCH_PERMISSIONS,
+} from "./permissions.ts";
 
 /** What an installation can work without. An upgrade that needs a new permission or CRD must not stop unstick. */
 export const ALL_RIGHTS = { controlLease: true, nodes: true, nodeIncidents: true, heartbeats: true, requeue: true };
@@ -49,8 +56,14 @@ export class RightsCache {
     return { controlLease, nodes, nodeIncidents, heartbeats, requeue };
   }
 
-  /** Nodes and NodeIncidents are optional. The preflight check demands the right to watch everything else. */
-  readonly mayWatch = async (resource: Resource): Promise<boolean> => {
+  /** Nodes, NodeIncidents and Workloads are optional. The preflight check demands the right to watch everything else. */
+  readonly mayWatch = async (resource: Resource, namespaces?: string[]): Promise<boolean> => {
+    if (WORKLOAD_VERSIONS.includes(resource)) {
+      const asked = (namespaces ?? [undefined]).map((namespace) =>
+        this.isMet({ permissions: WORKLOAD_WATCH_PERMISSIONS, namespace }),
+      );
+      return (await Promise.all(asked)).every(Boolean);
+    }
     const permissions = NODE_WATCH_PERMISSIONS.filter((permission) => permission.resource === resource);
     return this.isMet({ permissions, ...(resource === NODE_INCIDENTS && { crd: resource }) });
   };

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { conditionsSchema, holds } from "../../kinds/conditions.ts";
 import { type Suspension, suspendedBy } from "../../requeue/mark.ts";
-import { flag, type Meta, metadataSchema, metaOf } from "./meta.ts";
+import { flag, type Meta, metadataSchema, metaOf, text, timeOf } from "./meta.ts";
 import type { Resource } from "./resource.ts";
 
 export const WORKLOADS: Resource = { apiVersion: "kueue.x-k8s.io/v1beta2", kind: "Workload", plural: "workloads" };
@@ -23,16 +23,17 @@ export const KUEUE_KEYS = [QUEUE_NAME, JOB_UID, POD_SET, MULTIKUEUE_ORIGIN, ELAS
 
 export const ACTIVE_FIELD = ["spec", "active"];
 
-const assignmentSchema = z.object({ topologyAssignment: z.object({}).nullish() });
+export const assignmentsSchema = z.array(z.object({ topologyAssignment: z.object({}).nullish() })).nullish();
 
-/** All that unstick reads of a Workload. Parsing drops the rest, which has whole pod templates. */
+/** What a check needs of a Workload. Parsing drops the rest, which has whole pod templates. */
 export const kueueWorkloadSchema = z.object({
   metadata: metadataSchema,
   spec: z.object({ active: flag }).nullish(),
   status: z
     .object({
       conditions: conditionsSchema,
-      admission: z.object({ podSetAssignments: z.array(assignmentSchema).nullish() }).nullish(),
+      clusterName: text,
+      admission: z.object({ podSetAssignments: assignmentsSchema }).nullish(),
     })
     .nullish(),
 });
@@ -45,6 +46,8 @@ export interface KueueWorkload {
   /** Who has set `spec.active` to false. */
   suspension: Suspension;
   isFinished: boolean;
+  /** Since when Kueue has wanted the job to run in this cluster, if it does. */
+  admittedAt: number | undefined;
   /** Topology-aware scheduling has chosen the nodes for its pods. */
   hasAssignedNodes: boolean;
 }
@@ -52,11 +55,15 @@ export interface KueueWorkload {
 export function parseKueueWorkload(resource: Resource, object: unknown): KueueWorkload {
   const { metadata, spec, status } = kueueWorkloadSchema.parse(object);
   const meta = metaOf(metadata);
+  const admitted = holds(status?.conditions, "Admitted");
+  // An evicted Workload stays Admitted until its pods are gone. MultiKueue runs the job in the cluster that it names.
+  const isOver = spec?.active === false || holds(status?.conditions, "Evicted", "Finished") || status?.clusterName;
   return {
     resource,
     meta,
     suspension: spec?.active === false ? suspendedBy(object, meta, ACTIVE_FIELD) : "none",
     isFinished: holds(status?.conditions, "Finished") !== undefined,
+    admittedAt: admitted && !isOver ? (timeOf(admitted.lastTransitionTime) ?? meta.createdAt) : undefined,
     hasAssignedNodes: status?.admission?.podSetAssignments?.some((pods) => pods.topologyAssignment) ?? false,
   };
 }

@@ -3,6 +3,7 @@ import { labelsSchema, text } from "./meta.ts";
 import { parserOf } from "./parser.ts";
 import type { Pod } from "./pod.ts";
 import { podFrom } from "./pod.ts";
+import { needsFields, needsOf } from "./pod-needs.ts";
 import { podSchema } from "./pod-schema.ts";
 import type { Amounts } from "./quantity.ts";
 import { amountsOf, quantitiesSchema } from "./quantity.ts";
@@ -30,8 +31,10 @@ export const wholePodSchema = podSchema.extend({
     nodeSelector: labelsSchema,
     tolerations: z.array(tolerationSchema).nullish(),
     affinity: affinitySchema,
+    ...needsFields,
   }),
 });
+export const podSpecSchema = wholePodSchema.shape.spec;
 
 export type Requirement = z.infer<typeof requirementSchema>;
 export type NodeTerm = z.infer<typeof termSchema>;
@@ -50,14 +53,16 @@ const parseWhole = parserOf(wholePodSchema);
 
 export function parseWholePod(object: unknown): Pod {
   const whole = parseWhole(object);
-  const { spec } = whole;
-  const placement = {
+  return { ...podFrom(whole), placement: placementOf(whole.spec), needs: needsOf(whole) };
+}
+
+export function placementOf(spec: z.infer<typeof podSpecSchema>): Placement {
+  return {
     requests: requestsOf(spec),
     selector: Object.entries(spec.nodeSelector ?? {}).map(([key, value]) => ({ key, operator: "In", values: [value] })),
     terms: spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [],
     tolerations: spec.tolerations ?? [],
   };
-  return { ...podFrom(whole), placement };
 }
 
 const merge = (combine: (a: number, b: number) => number) => (a: Amounts, b: Amounts) =>

@@ -48,6 +48,7 @@ export const podSchema = z.object({
         .nullish(),
       initContainerStatuses: z.array(statusSchema).nullish(),
       containerStatuses: z.array(statusSchema).nullish(),
+      resourceClaimStatuses: z.array(z.object({ name: z.string(), resourceClaimName: text })).nullish(),
     })
     .nullish(),
 });

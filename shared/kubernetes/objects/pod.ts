@@ -2,6 +2,7 @@ import { type Meta, metaOf, timeOf } from "./meta.ts";
 import { clockLag } from "./node-clock.ts";
 import { parserOf } from "./parser.ts";
 import type { Placement } from "./placement.ts";
+import type { PodNeeds } from "./pod-needs.ts";
 import type { RawPod } from "./pod-schema.ts";
 import { podSchema, type RawContainer, type RawState, type RawStatus } from "./pod-schema.ts";
 
@@ -59,6 +60,7 @@ export interface Pod {
   clockLag: number;
   /** Only from `parseWholePod`. */
   placement?: Placement;
+  needs?: PodNeeds;
 }
 
 export const ACCELERATOR = /\/(gpu(\.shared)?|vgpu(-number)?|mig-.+|tpu|neuron(core|device)?|gaudi)$/;

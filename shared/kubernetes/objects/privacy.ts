@@ -38,6 +38,8 @@ const SECRETS: [RegExp, string][] = [
   [/\b(executable file |the path )`[^`]*`/g, `$1\`${HIDDEN}\``],
   [/\b(lifecycle hook) \([\s\S]*/g, `$1 failed: ${HIDDEN}`],
   [/\b(Invalid value: )"(?:[^"\\]|\\.)*"/g, `$1"${HIDDEN}"`],
+  // A rejected pod template is printed whole, environment and all.
+  [/\b(Invalid value: )(?:[\w.*&/[\]-]{0,200}[{([])(?:[\s\S]*(?=: field is immutable)|[\s\S]*)/g, `$1${HIDDEN}`],
   [/\b(Mounting arguments: )[^\n]*/g, `$1${HIDDEN}`],
 ];
 

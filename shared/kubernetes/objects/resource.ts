@@ -2,6 +2,7 @@ export interface Resource {
   apiVersion: string;
   kind: string;
   plural: string;
+  clusterScoped?: boolean;
 }
 
 export const PODS: Resource = { apiVersion: "v1", kind: "Pod", plural: "pods" };
@@ -36,4 +37,5 @@ export type Write =
   | { verb: "patch"; target: Target; subresource?: "status"; body: object }
   | { verb: "delete"; target: Target; uid: string; version?: string; graceSeconds?: number };
 
-export const isClusterScoped = (resource: Resource) => [NODES, NODE_INCIDENTS, NAMESPACES].includes(resource);
+export const isClusterScoped = (resource: Resource) =>
+  resource.clusterScoped ?? [NODES, NODE_INCIDENTS, NAMESPACES].includes(resource);
