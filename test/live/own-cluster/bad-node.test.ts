@@ -84,66 +84,6 @@ describeTier("cluster", "on three nodes of 8 GPUs, with a node grace of 30 s", (
   const command = (...args) => runUnstick(args, { env: { KUBECONFIG: cluster.kubeconfig } });
   const secondsSince = (start) => Math.round((Date.now() - start) / 1000);
 
-  it("without quarantine, requeues a job away from the node whose pulls fail", async () => {
-    const { teams, events } = await enforce({ quarantineNodes: false });
-    cluster.node(BAD).breakPulls();
-    await submit(teams[0], "train", { workers: 8, image: "registry.test/ok/never-pulled:1" });
-    await expect.poll(() => events("node.suspect")).toMatchObject([{ data: { node: { name: BAD } } }]);
-    await expect.poll(() => running(teams[0]), { timeout: 240_000 }).toHaveLength(9);
-    expect(events("job.stuck").filter(({ data }) => data.requeued)).toHaveLength(1);
-    expect([...events("job.failed"), ...(await tainted())]).toEqual([]);
-  });
-
-  it.each(["Never", "OnFailure"])("moves a Job of nine with restartPolicy %s off a broken node", async (policy) => {
-    const { teams, events } = await enforce();
-    cluster.node(BAD).breakRuntime(NO_DRIVER);
-    const start = Date.now();
-    await submit(teams[0], "train", { workers: 8, restartPolicy: policy });
-    const placed = async () => (await cluster.list("pods", teams[0])).filter(({ spec }) => spec.nodeName);
-    await expect.poll(async () => (await placed()).length).toBeGreaterThanOrEqual(9);
-    const healthy = (await placed()).filter(({ spec }) => spec.nodeName !== BAD).map(({ metadata }) => metadata.uid);
-    expect(healthy.length).toBeLessThan(9);
-
-    await expect.poll(() => running(teams[0]), { timeout: 240_000 }).toHaveLength(9);
-    console.log(`With ${policy}, all nine ran after ${secondsSince(start)} s. ${healthy.length} never moved.`);
-    const pods = await running(teams[0]);
-    expect(pods.map(({ metadata }) => metadata.uid)).toEqual(expect.arrayContaining(healthy));
-    expect(pods.map(({ status }) => status.containerStatuses[0].restartCount)).toEqual(Array(9).fill(0));
-    expect(await tainted()).toEqual([BAD]);
-    expect(events("job.failed")).toEqual([]);
-  });
-
-  it("loses at most 2 of 15 one-pod Jobs to a broken node", async () => {
-    const { teams } = await enforce();
-    cluster.node(BAD).breakRuntime(NO_DRIVER);
-    for (let index = 0; index < 15; index++) {
-      await Promise.all([submit(teams[index % 3], `train-${index}`, { backoffLimit: 2 }), sleep(12_000)]);
-    }
-    const lost = async () => (await cluster.list("jobs")).filter(hasFailed).length;
-    await expect.poll(async () => (await running()).length + (await lost())).toBe(15);
-    console.log(`${await lost()} of 15 Jobs were lost.`);
-    expect(await lost()).toBeLessThanOrEqual(2);
-    expect(await tainted()).toEqual([BAD]);
-  });
-
-  it("blames no node for users' own mistakes", async () => {
-    const { teams, events } = await enforce();
-    const mistakes = [
-      { image: "registry.test/missing/train:1" },
-      { image: "registry.test/denied/train:1" },
-      { workerScript: "exit 1", backoffLimit: 2 },
-      { workerScript: "sleep 2; exit 2", restartPolicy: "OnFailure" },
-    ];
-    await submit(teams[0], "healthy", { workers: 2 });
-    for (const [index, mistake] of mistakes.entries())
-      for (const team of teams) await submit(team, `mistake-${index}`, mistake);
-    await sleep(75_000);
-    const pods = (await cluster.list("pods")).filter(({ metadata }) => metadata.name.startsWith("mistake"));
-    expect(new Set(pods.map(({ spec }) => spec.nodeName))).toEqual(new Set(cluster.nodes));
-    expect(events("job.stuck")).not.toEqual([]);
-    expect([...events("node.suspect"), ...(await tainted())]).toEqual([]);
-  });
-
   it("names a broken node although an image typo has just failed on every node", async () => {
     const { teams, events } = await enforce();
     await submit(teams[1], "typo", { workers: 5, image: "registry.test/missing/train:1" });
@@ -231,6 +171,66 @@ describeTier("cluster", "on three nodes of 8 GPUs, with a node grace of 30 s", (
     await restart();
     await expect.poll(() => events("node.cleared")).toMatchObject([{ data: { outcome: "expired" } }]);
     expect(await tainted()).toEqual([]);
+  });
+
+  it("without quarantine, requeues a job away from the node whose pulls fail", async () => {
+    const { teams, events } = await enforce({ quarantineNodes: false });
+    cluster.node(BAD).breakPulls();
+    await submit(teams[0], "train", { workers: 8, image: "registry.test/ok/never-pulled:1" });
+    await expect.poll(() => events("node.suspect")).toMatchObject([{ data: { node: { name: BAD } } }]);
+    await expect.poll(() => running(teams[0]), { timeout: 240_000 }).toHaveLength(9);
+    expect(events("job.stuck").filter(({ data }) => data.requeued)).toHaveLength(1);
+    expect([...events("job.failed"), ...(await tainted())]).toEqual([]);
+  });
+
+  it.each(["Never", "OnFailure"])("moves a Job of nine with restartPolicy %s off a broken node", async (policy) => {
+    const { teams, events } = await enforce();
+    cluster.node(BAD).breakRuntime(NO_DRIVER);
+    const start = Date.now();
+    await submit(teams[0], "train", { workers: 8, restartPolicy: policy });
+    const placed = async () => (await cluster.list("pods", teams[0])).filter(({ spec }) => spec.nodeName);
+    await expect.poll(async () => (await placed()).length).toBeGreaterThanOrEqual(9);
+    const healthy = (await placed()).filter(({ spec }) => spec.nodeName !== BAD).map(({ metadata }) => metadata.uid);
+    expect(healthy.length).toBeLessThan(9);
+
+    await expect.poll(() => running(teams[0]), { timeout: 240_000 }).toHaveLength(9);
+    console.log(`With ${policy}, all nine ran after ${secondsSince(start)} s. ${healthy.length} never moved.`);
+    const pods = await running(teams[0]);
+    expect(pods.map(({ metadata }) => metadata.uid)).toEqual(expect.arrayContaining(healthy));
+    expect(pods.map(({ status }) => status.containerStatuses[0].restartCount)).toEqual(Array(9).fill(0));
+    expect(await tainted()).toEqual([BAD]);
+    expect(events("job.failed")).toEqual([]);
+  });
+
+  it("loses at most 2 of 15 one-pod Jobs to a broken node", async () => {
+    const { teams } = await enforce();
+    cluster.node(BAD).breakRuntime(NO_DRIVER);
+    for (let index = 0; index < 15; index++) {
+      await Promise.all([submit(teams[index % 3], `train-${index}`, { backoffLimit: 2 }), sleep(12_000)]);
+    }
+    const lost = async () => (await cluster.list("jobs")).filter(hasFailed).length;
+    await expect.poll(async () => (await running()).length + (await lost())).toBe(15);
+    console.log(`${await lost()} of 15 Jobs were lost.`);
+    expect(await lost()).toBeLessThanOrEqual(2);
+    expect(await tainted()).toEqual([BAD]);
+  });
+
+  it("blames no node for users' own mistakes", async () => {
+    const { teams, events } = await enforce();
+    const mistakes = [
+      { image: "registry.test/missing/train:1" },
+      { image: "registry.test/denied/train:1" },
+      { workerScript: "exit 1", backoffLimit: 2 },
+      { workerScript: "sleep 2; exit 2", restartPolicy: "OnFailure" },
+    ];
+    await submit(teams[0], "healthy", { workers: 2 });
+    for (const [index, mistake] of mistakes.entries())
+      for (const team of teams) await submit(team, `mistake-${index}`, mistake);
+    await sleep(75_000);
+    const pods = (await cluster.list("pods")).filter(({ metadata }) => metadata.name.startsWith("mistake"));
+    expect(new Set(pods.map(({ spec }) => spec.nodeName))).toEqual(new Set(cluster.nodes));
+    expect(events("job.stuck")).not.toEqual([]);
+    expect([...events("node.suspect"), ...(await tainted())]).toEqual([]);
   });
 
   it("lets the taint expire", async () => {
