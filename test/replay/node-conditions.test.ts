@@ -69,6 +69,16 @@ describe("a node is suspect when", () => {
       (f) => cannotStart(worker(f, 1), NO_DRIVER, 8),
     ],
     [
+      "three pods of a gang fail to start there at once, and the others run",
+      30,
+      (f) => {
+        const job = batchJob(f, { pods: 5 });
+        for (const index of [3, 4]) job.pod({ index, node: `n${index}` }).runs(4);
+        for (const index of [0, 1, 2])
+          job.pod({ index, node: "n0" }).exits(4, 128, { ...START_ERROR, phase: "Failed" });
+      },
+    ],
+    [
       "two teams cannot reach a registry that serves other images to other nodes",
       420,
       (f) => {
@@ -153,6 +163,14 @@ describe("no node is suspect, because the fault is not current:", () => {
         worker(f, 1)
           .exits(5, 128, { ...START_ERROR, phase: "Failed" })
           .change(600, () => {}),
+    ],
+    [
+      "a device plugin restarts as three pods of one gang arrive",
+      (f) => {
+        const job = batchJob(f, { pods: 5 });
+        for (const index of [3, 4]) job.pod({ index, node: `n${index}` }).runs(4);
+        for (const index of [0, 1, 2]) isRefused(job.pod({ index }), 4);
+      },
     ],
     [
       "a new node gets its driver after four minutes, while a pod is backing off",

@@ -64,7 +64,9 @@ function isCurrent(failures: FailedWork[], since: number, inquiry: Inquiry) {
   if (!node && failures.length < 2) return answer(false, "One job is too few on a node whose age is unknown.");
   // The kubelet retries a waiting pod for free. Each failed run spends one of the job's retries, so runs count sooner.
   const runs = failures.filter(({ ranMs, lastAt }) => ranMs !== undefined && lastAt >= since);
-  const cameAgain = runs.some(({ lastAt, restarts }) => lastAt - since >= moment(inquiry) || restarts >= 3);
+  // A kubelet refuses a whole burst of pods, as NodeFault, while its device plugin restarts.
+  const isCostly = ({ restarts, pods, cause }: FailedWork) => restarts >= 3 || (pods >= 3 && cause !== "NodeFault");
+  const cameAgain = runs.some((run) => run.lastAt - since >= moment(inquiry) || isCostly(run));
   const until = Math.max(...failures.map((failure) => seenUntil(failure, inquiry)));
   const pods = failures.reduce((sum, failure) => sum + failure.pods, 0);
   const evidence = `${pods} ${pods > 1 ? "pods" : "pod"} failed here from ${clockOf(since)} to ${clockOf(until)}.`;
