@@ -19,6 +19,8 @@ export class Checks {
   /** Both are by the UID of the job. */
   readonly #delayed = new DelayQueue<string>();
   readonly #sentAt = new Map<string, number>();
+  /** By the name of the node. */
+  readonly #nodeChangedAt = new Map<string, number>();
   readonly #incidents: Incidents;
   readonly #owners: OwnerIndex;
   readonly #messages: Messages;
@@ -29,10 +31,13 @@ export class Checks {
     this.#messages = messages;
   }
 
-  schedule({ job, nextCheckAt, needsRecheck }: WatchedIncident, isNew: boolean, now: number): void {
+  schedule({ job, nodes, checkedAt, nextCheckAt, needsRecheck }: WatchedIncident, isNew: boolean, now: number): void {
     const at = Math.max(nextCheckAt, (this.#sentAt.get(job.uid) ?? 0) + LEAST_GAP);
     // Anything may have happened to the job while no exporter ran.
     this.#delayed.set(job.uid, isNew && needsRecheck ? now : at);
+    // The check that wrote this incident may have read its node just before the node became suspect.
+    if (nodes.some((node = "") => (this.#nodeChangedAt.get(node) ?? 0) > checkedAt))
+      this.checkBy(job.uid, now + SECOND);
   }
 
   cancel(jobUid: string): void {
@@ -51,6 +56,7 @@ export class Checks {
   }
 
   nodeChanged(name: string, now: number): void {
+    this.#nodeChangedAt.set(name, now);
     for (const [uid, { nodes }] of this.#incidents) if (nodes.includes(name)) this.checkBy(uid, now + SECOND);
   }
 

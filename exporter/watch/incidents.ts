@@ -46,6 +46,7 @@ const incidentSchema = z.object({
 export interface WatchedIncident {
   job: JobRef;
   state: string;
+  checkedAt: number;
   nextCheckAt: number;
   cause: string | undefined;
   gpus: number;
@@ -90,6 +91,7 @@ export class Incidents extends Map<string, WatchedIncident> {
     return {
       job: spec.job,
       state,
+      checkedAt,
       nextCheckAt,
       cause: finding?.cause,
       gpus: finding?.gpus ?? 0,
