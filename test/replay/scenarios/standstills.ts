@@ -83,7 +83,7 @@ export const standstills = [
   row("pod-stays-running-after-its-success", reportOf("WorkFinished", DUE), (s) => {
     batchJob(s).pod().runs(6).exits(60, 0);
   }),
-  row("unknown-sidecar-outlives-a-failure", reportOf("NoProgress", DUE), (s) => {
+  row("unknown-sidecar-outlives-a-failure", reportOf("ContainerFailed", DUE), (s) => {
     batchJob(s).pod({ sidecar: "uploader" }).runs(6).runs(6, "uploader").exits(60, 1);
   }),
   row("second-container-works-on", quiet, (s) => {
