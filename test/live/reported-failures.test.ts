@@ -14,7 +14,12 @@ describe.concurrent("the failures that these operators' users report", () => {
     causes: { ChildFailed: { grace: "4s" } },
     overrides: [
       { match: { labels: { deadline: "short" } }, startDeadline: "15s" },
-      { match: { labels: { patience: "short" } }, patience: "40s", classes: { transient: { grace: "40s" } } },
+      {
+        match: { labels: { patience: "short" } },
+        patience: "40s",
+        classes: { transient: { grace: "40s" } },
+        requeue: { enabled: false },
+      },
     ],
   });
 
