@@ -107,7 +107,7 @@ function describe(
         const wait = retryAt > at ? `suspended for ${formatDuration(retryAt - at)}` : "restarted";
         const gains = gpus > 0 ? [`${counted(gpus, "GPU")} freed`] : [];
         const requeue = { retryAt, failAt: event.data.plan && Date.parse(event.data.plan.at) };
-        return { what: "requeued", requeue, text: [`${wait}, ${after}`, ...why, ...evidence, ...gains].join("; ") };
+        return { what: "requeued", requeue, text: [after, wait, ...why, ...evidence, ...gains].join("; ") };
       }
       const plan = planOf(event);
       // The evidence is printed with the action. If none is planned, the evidence says why.

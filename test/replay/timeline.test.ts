@@ -23,7 +23,7 @@ async function replayText({ createdAt = undefined, until, enforce = true }) {
 test("a job that a requeue saved is counted as such, and needs no remedy", async () => {
   const text = await replayText({ createdAt: 220, until: 900 });
   expect(text).toMatch(
-    /requeued +suspended for 1m, 3m after the first sign; 8 GPUs freed\n.* running, after 1 requeue\n/,
+    /requeued +3m after the first sign; suspended for 1m; 8 GPUs freed\n.* running, after 1 requeue\n/,
   );
   expect(text).toMatch(/\n1 job: 1 saved by a requeue\.$/);
   expect(text).not.toContain("remedy");

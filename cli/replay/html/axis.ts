@@ -16,7 +16,7 @@ export class Axis {
   constructor({ entries, recoveredAt }: JobTimeline, coverage: Coverage) {
     const began = entries.reduce((at, { problem }) => Math.min(at, Date.parse(problem.since)), coverage.until);
     const last = entries.at(-1);
-    const ended = recoveredAt ?? (!last || isOngoing(last) ? coverage.until : last.at);
+    const ended = recoveredAt ?? last?.requeue?.retryAt ?? (!last || isOngoing(last) ? coverage.until : last.at);
     // A verdict that came at once rests on what went before.
     const lead = ended - began < MINUTE ? 3 * MINUTE : (ended - began) / 8;
     this.from = Math.max(coverage.from - SECOND, began - lead);

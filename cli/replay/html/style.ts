@@ -39,6 +39,7 @@ section { margin-top: 18px; padding-top: 14px; border-top: 1px solid var(--rule)
 .mark.failed { border-radius: 0 }
 .mark.replaced { border-radius: 0; rotate: 45deg }
 .mark.requeued { top: 0; width: 3px; height: 18px; margin-left: -1px; border-radius: 0 }
+.legend .mark.requeued { height: 10px; margin-left: 0 }
 .bar.suspended { box-shadow: inset 0 0 0 1px var(--replaced); color: var(--replaced) }
 .mark.too-soon { box-sizing: border-box; border: 3px solid var(--failed); background: var(--page) }
 .bar.crashed { border-left: 1px solid var(--page) }

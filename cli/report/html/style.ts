@@ -11,7 +11,8 @@ export const STYLE = html`<style>
 body { margin: 0 auto; padding: 24px clamp(14px, 3vw, 28px); max-width: 1100px; background: var(--page); color: var(--ink);
   font: 14px/1.45 system-ui, sans-serif; overflow-wrap: anywhere }
 h1 { margin: 0; font-size: 24px }
-h2 { margin: 0 0 6px; font-size: 18px; break-after: avoid }
+h2 { margin: 0 0 6px; font-size: 18px }
+h2, h2 + p { break-after: avoid }
 h3 { margin: 0; font-size: 15px }
 p, ul { margin: 4px 0 }
 main > section, footer { margin-top: 24px; padding-top: 16px; border-top: 1px solid var(--rule) }
