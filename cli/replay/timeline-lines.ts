@@ -52,5 +52,5 @@ export function timelineLines(
     ];
   });
   const summary = [...highlightsOf(nodeTimelines, jobTimelines).map(({ text }) => text), coverage.tally(jobTimelines)];
-  return [paint("dim", `${coverage.heading}:`), "", ...nodes, ...jobs, ...summary.flatMap((line) => wrap(line, width))];
+  return [paint("dim", `${coverage.heading}:`), "", ...nodes, ...jobs, ...summary.map(safeText)];
 }

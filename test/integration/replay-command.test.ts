@@ -13,7 +13,7 @@ describe.concurrent("unstick replay", () => {
   const stuck = caseLines("image-not-found");
 
   test("marks a job that a policy would have failed too soon, and no doomed one", async () => {
-    const policy = write("hasty.json", { classes: { missing: { grace: "20s" } } });
+    const policy = write("hasty.json", { classes: { missing: { action: "fail", grace: "20s" } } });
     const files = ["secret-arrives-late", "secret-missing", "crash-loop"].map(caseFile);
     const stories = (await runUnstick(["replay", ...files, "--policy", policy])).stdout.split("\n\n");
     const failed = stories.filter((explanation) => / failed {2}/.test(explanation));
@@ -35,7 +35,7 @@ describe.concurrent("unstick replay", () => {
         explanation.match(/(?<=:\d\d {2})\w+/g).at(-1),
       ]);
     expect(stories).toEqual([
-      ["TFJob", "ImageNotFound", "failed"],
+      ["TFJob", "ImageNotFound", "requeued"],
       ["Job", "SecretMissing", "recovered"],
       ["Job", undefined, "ended"],
       ["Trial", "ChildFailed", "failed"],
@@ -44,8 +44,10 @@ describe.concurrent("unstick replay", () => {
       ["Volcano Job", "CrashLoop", "failed"],
       ["Job", "OutOfMemory", "failed"],
     ]);
-    expect(stdout).toContain("1m30s after the first sign; 3 pods freed");
-    expect(stdout).toMatch(/^11 jobs: 5 failed by unstick, 1 had a pod replaced, 1 recovered, .*3 left alone\.$/m);
+    expect(stdout).toContain("1m30s after the first sign; suspended for 1m");
+    expect(stdout).toMatch(
+      /^11 jobs: 4 failed by unstick, 1 still requeued, 1 had a pod replaced, 1 recovered, .*3 left alone\.$/m,
+    );
   });
 
   test("standard input gives the same bytes as the file", async () => {
@@ -59,7 +61,7 @@ describe.concurrent("unstick replay", () => {
 
   test("a cut file tells what came before the cut, names the line, and fails", async () => {
     const { code, stdout, stderr } = await runUnstick(["replay", "-"], { input: jsonl(stuck).slice(0, -20) });
-    expect(stdout).toMatch(/failed +1m30s/);
+    expect(stdout).toMatch(/requeued +1m30s/);
     expect(stderr).toMatch(new RegExp(`^unstick: standard input:${stuck.length}: .*\n$`));
     expect(code).toBe(1);
   });
@@ -69,19 +71,19 @@ describe.concurrent("unstick replay", () => {
     const bad = { ...last, object: { ...last.object, metadata: { name: "a", uid: "b", ownerReferences: 1 } } };
     const { stdout, stderr } = await runUnstick(["replay", "-"], { input: jsonl([...stuck.slice(0, 40), bad]) });
     expect(stdout).toContain("ImageNotFound");
-    expect(stderr).toMatch(/^unstick: standard input:41: this Job is malformed.*\n$/);
+    expect(stderr).toMatch(/^unstick: standard input:41: .*ownerReferences.*\n$/);
   });
 
   test("a job that is spared in an outage says why", async () => {
     const { stdout } = await runUnstick(["replay", caseFile("registry-outage-denies-everyone")]);
-    expect(stdout).toMatch(/no\s+action\s+yet/);
+    expect(stdout).toMatch(/held back from \d+ jobs because of an outage/);
   });
 
   test("a job that is still stuck at the end shows what was to come", async () => {
     const end = new Date(Date.parse(stuck[0].time) + 60_000).toISOString();
     const input = jsonl([...stuck.filter(({ time }) => time < end), { time: end, type: "BOOKMARK" }]);
     expect((await runUnstick(["replay", "-"], { input })).stdout).toMatch(
-      /To be failed at [\d:]+ [\s\S]*1 still stuck/,
+      /To be requeued at [\d:]+ [\s\S]*1 still stuck/,
     );
   });
 
@@ -126,7 +128,10 @@ describe.concurrent("unstick replay", () => {
   });
 
   test("--compare lists the verdicts that change, and no others", async () => {
-    const policy = write("hasty.yaml", "causes: {SecretMissing: {grace: 40s}, OutOfMemory: {action: report}}");
+    const policy = write(
+      "hasty.yaml",
+      "causes: {SecretMissing: {action: fail, grace: 40s}, OutOfMemory: {action: report}}",
+    );
     const { stdout } = await runUnstick(["replay", "events/examples", "--compare", policy]);
     const [table, summary] = stdout.split("\n\n");
     expect(table.split("\n").slice(1)).toEqual([

@@ -43,10 +43,13 @@ describeTier("browser", "the page of replay --html, in Chromium", () => {
 
   test("the symptom, the grace and the action line up in time", async () => {
     const { page } = await open("configmap-volume-missing");
-    const [symptom, grace, action] = await Promise.all(
-      [".lane .blocked", ".ours .grace", ".ours .failed"].map((selector) => page.locator(selector).boundingBox()),
+    const [symptom, grace, action, suspension] = await Promise.all(
+      [".lane .blocked", ".ours .grace", ".ours .requeued", ".ours .suspended"].map((selector) =>
+        page.locator(selector).first().boundingBox(),
+      ),
     );
-    expect(await page.locator(".lane .blocked").textContent()).toBe("ConfigMapMissing");
+    expect(Math.abs(suspension.x - grace.x - grace.width)).toBeLessThan(1);
+    expect(await page.locator(".lane .blocked").first().textContent()).toBe("ConfigMapMissing");
     expect(await page.locator(".ours .grace").textContent()).toBe("ConfigMapMissing: 3m of grace");
     expect(Math.abs(grace.x - symptom.x)).toBeLessThan(20);
     for (const bar of [symptom, grace])
@@ -112,16 +115,9 @@ describeTier("browser", "the page of replay --html, in Chromium", () => {
       "Node node-b is blamed for 10 jobs, of which 10 failed.",
     );
     const job = page.locator("section").last();
-    expect(await job.textContent()).toContain("A recording cannot obey a taint");
+    expect(await page.locator("section").first().textContent()).toContain("A recording cannot obey a taint");
     const ends = await job.locator(".lane > :last-child").evaluateAll((bars) => bars.map((bar) => bar.className));
     expect(new Set(ends)).toEqual(new Set(["bar exited"]));
-  });
-
-  test("the header counts the jobs that an outage held", async () => {
-    const policy = write("fail.json", { classes: { missing: { action: "fail" } } });
-    const recording = "test/replay/cases/registry-outage-denies-everyone.jsonl.gz";
-    const { page } = await openReplay("outage", [recording, "--policy", policy]);
-    expect(await page.locator(".highlights b").textContent()).toMatch(/held back from \d+ jobs because of an outage/);
   });
 
   test("a job's text stays text", async () => {
@@ -133,6 +129,6 @@ describeTier("browser", "the page of replay --html, in Chromium", () => {
     expect(await page.locator("img, script, [onerror]").count()).toBe(0);
     for (const selector of ["h2", ".blamed", "table"])
       expect(await page.locator(selector).textContent()).toContain(markup);
-    expect(await page.locator(".lane .blocked").getAttribute("title")).toContain(markup);
+    expect(await page.locator(".lane .blocked").first().getAttribute("title")).toContain(markup);
   });
 });

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { painter } from "../../cli/output/colour.ts";
 import { Coverage } from "../../cli/replay/coverage.ts";
+import { jobNotesOf } from "../../cli/replay/notes.ts";
 import { Timeline } from "../../cli/replay/timeline.ts";
 import { timelineLines } from "../../cli/replay/timeline-lines.ts";
 import { policySchema } from "../../shared/policy/schema.ts";
@@ -44,4 +45,21 @@ test("the retries of a job that never runs share one line", async () => {
 
 test("a job that is only observed shows what would have been done", async () => {
   expect(await replayText({ until: 3000, enforce: false })).toMatch(/would be requeued now\n.*would be failed now/);
+});
+
+test.for([
+  [5, 0],
+  [15, 1],
+  [25, 0],
+])("a job that failed at %i has %i notes about a taint that lasted from 10 to 20", ([at, notes]) => {
+  const node = {
+    name: "gpu-1",
+    entries: [
+      { at: 10, what: "tainted" },
+      { at: 20, what: "cleared" },
+    ],
+  };
+  const problem = { since: new Date(at).toISOString(), pods: [{ node: "gpu-1" }] };
+  const told = jobNotesOf({ entries: [{ at, what: "ended", problem }] }, [node], String);
+  expect(told).toEqual(Array(notes).fill(expect.stringContaining("cannot obey a taint")));
 });
