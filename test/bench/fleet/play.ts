@@ -64,6 +64,7 @@ export async function playWithUnstick(scenario: Scenario, options: Partial<Simul
     {
       policy: policySchema.parse({}),
       enforce: true,
+      hasControllers: true,
       onEvent() {},
       ...options,
       onNodeEvent: ({ type, data }) =>
