@@ -39,8 +39,8 @@ export interface SimulationOptions {
   quarantineNodes?: boolean;
   /** The caller runs controllers of its own, which answer a suspension. */
   hasControllers?: boolean;
-  /** The caller puts logs into the cluster. A recording has only the kinds of its crashes. */
-  readsLogs?: boolean;
+  /** The caller has the pods' logs. A recording has only the kinds of its crashes. */
+  logTail?: Cluster["logTail"];
   onEvent(event: PublishedEvent): void;
   onNodeEvent?(event: NodeEvent): void;
   /** Each write that the in-memory cluster accepted, those to incidents included. */
@@ -92,7 +92,7 @@ export class Simulation {
     const cluster: Cluster = {
       get: (target) => this.cluster.get(target),
       list: (resource, query, parse) => this.cluster.list(resource, query, parse),
-      logTail: () => this.cluster.logTail(),
+      logTail: options.logTail ?? (() => this.cluster.logTail()),
       write: async (write) => {
         const { resource, namespace, name } = write.target;
         const before = this.cluster.table(resource).get(namespace, name);
@@ -108,7 +108,7 @@ export class Simulation {
       publisher: { publish: async (events) => events.forEach(onEvent) },
       nodePublisher: onNodeEvent && { publish: async (events) => events.forEach(onNodeEvent) },
       installation: { cluster: name, policy, enforce, quarantineNodes, home: "default" },
-      recordedCrash: options.readsLogs
+      recordedCrash: options.logTail
         ? undefined
         : (pods, patterns) => crashFromRecords(this.cluster.crashes, pods, patterns),
       rights: async () => ALL_RIGHTS,

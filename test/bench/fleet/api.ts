@@ -1,11 +1,12 @@
 import * as z from "zod";
 import { JOBS } from "../../../shared/kinds/batch-job.ts";
+import { ApiError } from "../../../shared/kubernetes/api/cluster.ts";
 import { stampOf } from "../../../shared/kubernetes/objects/meta.ts";
 import { EVENTS, NODES, PODS } from "../../../shared/kubernetes/objects/resource.ts";
 import { MINUTE } from "../../../shared/runtime/duration.ts";
 import type { MemoryCluster } from "../../../simulator/memory-cluster.ts";
 import type { Clock } from "./clock.ts";
-import { jobObject, nodeObject, podObject } from "./objects.ts";
+import { endOf, jobObject, nodeObject, podObject } from "./objects.ts";
 import type { Job, Node, Pod } from "./state.ts";
 
 const requirementSchema = z.object({
@@ -48,6 +49,8 @@ export class Api {
   readonly #cluster: MemoryCluster;
   readonly #clock: Clock;
   readonly #watched: boolean;
+  /** With those that have ended, until their job is removed. */
+  readonly #pods = new Map<string, Pod>();
 
   /** @param watched whether unstick runs. Nobody else reads pods and Events, so without it none are stored. */
   constructor(cluster: MemoryCluster, clock: Clock, watched: boolean) {
@@ -81,12 +84,27 @@ export class Api {
     if (stored) this.#cluster.remove(JOBS, stored);
     const live = new Set([...job.pods].map(({ name }) => name));
     const labels = [`batch.kubernetes.io/controller-uid=${job.spec.name}`];
-    for (const pod of this.#cluster.table(PODS).select({ labels }))
+    for (const pod of this.#cluster.table(PODS).select({ labels })) {
+      this.#pods.delete(pod.metadata.name);
       if (!live.has(pod.metadata.name)) this.#cluster.remove(PODS, pod);
+    }
   }
 
   createPod(pod: Pod): void {
-    if (this.#watched) this.#cluster.put(PODS, podObject(pod));
+    if (!this.#watched) return;
+    this.#pods.set(pod.name, pod);
+    this.#cluster.put(PODS, podObject(pod));
+  }
+
+  /** The kubelet keeps one dead container, and no log of a deleted pod. A node that is off serves none. */
+  logOf(name: string, previous: boolean): string {
+    const pod = this.#pods.get(name);
+    if (!pod || !this.#hasPod(pod)) throw new ApiError(404, `pods "${name}" not found`);
+    if (pod.bound?.node.power !== "on") throw new ApiError(500, "the node's kubelet does not answer");
+    const { container, lastRun } = pod;
+    const run = previous || container.is === "waiting" ? lastRun : endOf(container);
+    if (previous && !run) throw new ApiError(400, `previous terminated container "main" in pod "${name}" not found`);
+    return run?.log ?? "";
   }
 
   putPod(pod: Pod): void {
@@ -94,6 +112,7 @@ export class Api {
   }
 
   removePod(pod: Pod): void {
+    this.#pods.delete(pod.name);
     if (this.#hasPod(pod)) this.#cluster.remove(PODS, podObject(pod));
   }
 

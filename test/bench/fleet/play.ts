@@ -65,6 +65,7 @@ export async function playWithUnstick(scenario: Scenario, options: Partial<Simul
       policy: policySchema.parse({}),
       enforce: true,
       hasControllers: true,
+      logTail: async ({ name }, _container, _lines, previous) => cluster.world.api.logOf(name, previous),
       onEvent() {},
       ...options,
       onNodeEvent: ({ type, data }) =>
@@ -76,7 +77,7 @@ export async function playWithUnstick(scenario: Scenario, options: Partial<Simul
     },
     START,
   );
-  const cluster = populate(scenario, simulation.cluster, true);
+  const cluster: ModelCluster = populate(scenario, simulation.cluster, true);
   const { clock } = cluster.world;
   const end = endOf(scenario);
   const dice = new Dice(scenario.seed, "restarts");
