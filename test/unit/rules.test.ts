@@ -83,6 +83,11 @@ const refused = (name) =>
     status: { phase: "Failed", reason: "UnexpectedAdmissionError" },
   });
 const FAILED_STARTS = { pods: [neverStarted("x", "node-a"), neverStarted("y", "node-a")], spec: { parallelism: 1 } };
+const LAST_RETRY = {
+  pods: [crashing, pod("b", running(-60))],
+  spec: { ...MOVABLE, backoffLimit: 6, completionMode: "Indexed" },
+  crash: { ...logged("unclear"), node: "node-a" },
+};
 const FORCE = { causes: { StuckTerminating: { action: "forceDelete" } } };
 const WORK_QUEUE = { completions: null };
 const ON_A_BAD_NODE = { pods: [noImage, peer] };
@@ -159,6 +164,12 @@ const ROWS = {
       { ...FAILED_STARTS, pods: [neverStarted("x", "node-a"), neverStarted("y", "node-b")] },
       NOTHING,
     ],
+  ],
+  lastRetryElsewhere: [
+    ["its peer runs on", LAST_RETRY, { type: "reclassify", class: "node" }],
+    ["the log shows a bug", { ...LAST_RETRY, crash: { ...LAST_RETRY.crash, kind: "program" } }, NOTHING],
+    ["it has been moved already", { ...LAST_RETRY, requeue: requeuedUntil(600) }, NOTHING],
+    ["it has never worked", { ...LAST_RETRY, pods: [crashing] }, NOTHING],
   ],
   refusedByNode: [
     [

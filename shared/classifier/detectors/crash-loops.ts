@@ -16,6 +16,7 @@ import { killingProbe } from "../events.ts";
 import type { Facts } from "../facts.ts";
 import { podStreaks } from "../failures/failed-pods.ts";
 import { isLastRetry, MODEST_RETRY_LIMIT } from "../failures/ledger.ts";
+import { needsOtherNode } from "../failures/other-node.ts";
 import { containerStreaks, isCrashing, mayBeKilled } from "../failures/restarts.ts";
 import type { Streak } from "../failures/streak.ts";
 import { diagnoseContainer } from "../messages/diagnose.ts";
@@ -57,15 +58,18 @@ export const crashLoops: Detector = {
 
 function crashLoopOf(own: Streak, facts: Facts): Crash | undefined {
   const { job, parts, settings } = facts;
-  const failedStart = failedStartOf(own, facts);
+  const isLast = ({ of }: Streak) =>
+    of.is === "container" ? isLastRetry(facts, of.pod, of.container) : isLastRetry(facts, of.sample);
+  const failedStart = failedStartOf(own, isLast(own) ? 1 : 2, facts);
   const logged = failedStart || (own.last && neverRan(own.last)) ? undefined : loggedCrashOf(own, facts);
   const streak = logged ? withCulprit(own, logged, facts) : own;
   const { of, retries, isExcused, culprit } = streak;
   // A pod that its node refused did not crash.
   if (!failedStart && own.of.is === "replica" && own.of.pods.slice(-1).some(isRefusedByNode)) return undefined;
-  const lastChance = of.is === "container" ? isLastRetry(facts, of.pod, of.container) : isLastRetry(facts, of.sample);
+  const lastChance = isLast(streak);
+  const triesOtherNode = lastChance && needsOtherNode(own, logged, facts);
   // What the job is not to blame for must not use up its retries, so it counts from the second time.
-  const isOthersFault = failedStart !== undefined || logged?.kind === "node" || logged?.kind === "service";
+  const isOthersFault = failedStart !== undefined || triesOtherNode || logged?.kind === "node" || logged?.kind === "service";
   const endsByItself = of.is === "replica" && job.retryLimit(of.sample, "main", parts) <= MODEST_RETRY_LIMIT;
   if (endsByItself && !isOthersFault) return undefined;
 
@@ -87,6 +91,7 @@ function crashLoopOf(own: Streak, facts: Facts): Crash | undefined {
     running: streak.running,
     kind: logged?.kind,
     neverStarts: failedStart !== undefined,
+    triesOtherNode,
     lastChance,
   };
 }
@@ -123,12 +128,12 @@ function describeLastRun({ of, last }: Streak, logged: LoggedCrash | undefined, 
   };
 }
 
-/** The last two pods of a replica could not start on one node, for a reason that may be that node's. */
-function failedStartOf({ of, last }: Streak, { settings }: Facts): Ending | undefined {
+/** The last `count` pods of a replica could not start on one node, for a reason that may be that node's. */
+function failedStartOf({ of, last }: Streak, count: number, { settings }: Facts): Ending | undefined {
   if (of.is !== "replica" || !last) return undefined;
-  const [before, newest] = of.pods.slice(-2);
-  if (!before || !newest?.node || before.node !== newest.node || ![before, newest].every(hasNotStarted))
-    return undefined;
+  const pods = of.pods.slice(-count);
+  const newest = pods[count - 1];
+  if (!newest?.node || !pods.every((pod) => pod.node === newest.node && hasNotStarted(pod))) return undefined;
   if (of.live.some(({ node }) => node !== newest.node)) return undefined;
   const { reason, message = "" } = last;
   if (isRefusedByNode(newest)) return { cause: "NodeFault", how: scrub(`${reason}: ${message}`) };

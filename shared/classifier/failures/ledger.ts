@@ -95,5 +95,5 @@ const spentRetries = memoize(({ job, pods }: Facts) => {
 export function isLastRetry(facts: Facts, pod: Pod | undefined, container?: Container): boolean {
   const limit = facts.job.retryLimit(pod, container && container.role !== "main" ? "init" : "main", facts.parts);
   const { used, nextRound } = spentRetries(facts)[container ? "restarts" : "pods"];
-  return limit > 0 && limit <= MODEST_RETRY_LIMIT && used + nextRound >= limit;
+  return limit > 0 && used + nextRound >= limit;
 }

@@ -44,11 +44,22 @@ const crashLog: BlameRule = {
 const neverStartsThere: BlameRule = {
   name: "neverStartsThere",
   summary:
-    "One pod after another cannot start on the same node. The class becomes `node`, whether or not that node is suspect.",
+    "One pod after another cannot start on the same node, or one cannot and the job has no retry to spare. The class becomes `node`, whether or not that node is suspect.",
   isEvidence: true,
   check: ({ symptom }) =>
     symptom.type === "crash" && symptom.neverStarts
       ? { class: "node", why: `one pod after another could not start on node ${symptom.culprit?.node}` }
+      : undefined,
+};
+
+const lastRetryElsewhere: BlameRule = {
+  name: "lastRetryElsewhere",
+  summary:
+    "A program that ran stably before, or whose peers run on, keeps dying on one node, and its log does not say why. Before the job's last retry the class becomes `node`, so that the job tries another node, once.",
+  isEvidence: true,
+  check: ({ symptom }) =>
+    symptom.type === "crash" && symptom.triesOtherNode
+      ? { class: "node", why: `the program has died only on node ${symptom.culprit?.node}, and has one retry left` }
       : undefined,
 };
 
@@ -76,7 +87,7 @@ export const peersStarted: BlameRule = {
 };
 
 /** The first that applies decides. */
-export const BLAME_RULES = [crashLog, onSuspectNode, neverStartsThere, peersStarted];
+export const BLAME_RULES = [crashLog, onSuspectNode, neverStartsThere, lastRetryElsewhere, peersStarted];
 
 /** Whose fault is the problem? By default, the class of its cause says. */
 export function blame(problem: Problem, facts: Facts): Blamed {

@@ -109,8 +109,10 @@ const wouldReturn: GraceRule = {
 const warmUp: GraceRule = {
   name: "warmUp",
   summary:
-    "The pod's node had just joined or rebooted. The grace is a fifth longer, so that the kubelet tries once more after the node has [warmed up](nodes.md#1-the-fault-is-current).",
-  check({ symptom, track, response }, facts) {
+    "The pod's node had just joined or rebooted. The grace is a fifth longer, so that the kubelet tries once more after the node has [warmed up](nodes.md#1-the-fault-is-current). A job at its last retry does not wait.",
+  check(problem, facts) {
+    const { symptom, track, response } = problem;
+    if (isLastChance(problem, facts)) return undefined;
     const { node, suspicion } = nodeOf(symptom, facts) ?? {};
     const { grace } = facts.settings.respondTo("NodeFault");
     return node && !suspicion && response.action === "replace" && track.since < upSince(node) + grace

@@ -7,11 +7,11 @@ import type { Blamed } from "./rule.ts";
 export const spendsRetries = ({ symptom }: Blamed) =>
   symptom.type === "crash" || (symptom.type === "startError" && symptom.container?.last !== undefined);
 
-/** Whether it is known that a crash is not the job's own fault. That its peers run is too little. */
+/** Whether a crash is taken for another's fault. That its peers run is too little, until the last retry. */
 export function isOthersFault({ symptom }: Blamed, facts: Facts): boolean {
   const kind = crashKindOf(symptom, facts);
   if (kind && kind !== "unclear") return kind === "node" || kind === "service";
-  return (symptom.type === "crash" && symptom.neverStarts) || nodeOf(symptom, facts)?.suspicion !== undefined;
+  return (symptom.type === "crash" && (symptom.neverStarts || symptom.triesOtherNode)) || nodeOf(symptom, facts)?.suspicion !== undefined;
 }
 
 /** A fault that is not the job's is about to use up the last of the job's own retries. */

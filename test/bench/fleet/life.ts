@@ -38,7 +38,7 @@ function badNodes(cluster: ModelCluster, end: number, pace: number): void {
   }
 }
 
-function breakNode({ world: { clock, ledger }, machines, programs }: ModelCluster, node: Node, fault: Fault): void {
+export function breakNode({ world: { clock, ledger }, machines, programs }: ModelCluster, node: Node, fault: Fault): void {
   ledger.faults.push(fault);
   clock.at(fault.from, () => {
     node.fault = fault;

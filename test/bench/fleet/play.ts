@@ -42,32 +42,41 @@ function mark(periods: Period[], node: string, on: boolean, now: number): void {
   if (!on && open) open.until = now;
 }
 
-function populate({ seed, days, pace }: Scenario, api: MemoryCluster, watched: boolean): ModelCluster {
-  const cluster = new ModelCluster(new World(seed, api, watched));
+function populate(cluster: ModelCluster, { seed, days, pace }: Scenario): void {
   for (const submission of workload(seed, days)) cluster.submit(submission);
   planLife(cluster, days, pace);
-  return cluster;
 }
 
 export function playAlone(scenario: Scenario): Played {
-  const { world } = populate(scenario, new MemoryCluster(), false);
+  const world = new World(scenario.seed, new MemoryCluster(), false);
   const { clock } = world;
+  populate(new ModelCluster(world), scenario);
   while (clock.nextAt() < endOf(scenario)) clock.advance(clock.nextAt());
   return { world, suspicions: [], taints: [] };
 }
 
-/** The real exporter and function, enforcing the default policy. */
 export async function playWithUnstick(scenario: Scenario, options: Partial<SimulationOptions>): Promise<Played> {
+  const { cluster, simulation, runUntil, ...played } = clusterWithUnstick(scenario.seed, options);
+  populate(cluster, scenario);
+  const dice = new Dice(scenario.seed, "restarts");
+  for (const at of regularly(ASSUMED.unstickRestartsEvery, START + scenario.days * DAY, dice))
+    played.world.clock.at(at, () => simulation.restart());
+  await runUntil(endOf(scenario));
+  return played;
+}
+
+/** An idle cluster with the real exporter and function, which enforce the default policy. */
+export function clusterWithUnstick(seed: number, options: Partial<SimulationOptions>) {
   const suspicions: Period[] = [];
   const taints: Period[] = [];
   const simulation: Simulation = new Simulation(
     {
       policy: policySchema.parse({}),
       enforce: true,
-      hasControllers: true,
-      logTail: async ({ name }, _container, _lines, previous) => cluster.world.api.logOf(name, previous),
       onEvent() {},
       ...options,
+      hasControllers: true,
+      logTail: async ({ name }, _container, _lines, previous) => world.api.logOf(name, previous),
       onNodeEvent: ({ type, data }) =>
         mark(suspicions, data.node.name, type === "dev.unstick.node.suspect.v1", simulation.now),
       onWrite(write, now, result) {
@@ -77,18 +86,17 @@ export async function playWithUnstick(scenario: Scenario, options: Partial<Simul
     },
     START,
   );
-  const cluster: ModelCluster = populate(scenario, simulation.cluster, true);
-  const { clock } = cluster.world;
-  const end = endOf(scenario);
-  const dice = new Dice(scenario.seed, "restarts");
-  for (const at of regularly(ASSUMED.unstickRestartsEvery, START + scenario.days * DAY, dice))
-    clock.at(at, () => simulation.restart());
+  const world: World = new World(seed, simulation.cluster, true);
+  const cluster = new ModelCluster(world);
+  const { clock } = world;
 
-  while (clock.now < end) {
-    // One millisecond past unstick's next step, so that the model reacts to a write before the step after it.
-    const next = Math.min(end, clock.nextAt(), Math.max(clock.now, Math.ceil(simulation.exporter.nextAt())) + 1);
-    if (!simulation.skipTo(next)) await simulation.runUntil(next);
-    clock.advance(next);
+  async function runUntil(end: number): Promise<void> {
+    while (clock.now < end) {
+      // One millisecond past unstick's next step, so that the model reacts to a write before the step after it.
+      const next = Math.min(end, clock.nextAt(), Math.max(clock.now, Math.ceil(simulation.exporter.nextAt())) + 1);
+      if (!simulation.skipTo(next)) await simulation.runUntil(next);
+      clock.advance(next);
+    }
   }
-  return { world: cluster.world, suspicions, taints };
+  return { cluster, simulation, runUntil, world, suspicions, taints };
 }

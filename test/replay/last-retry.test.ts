@@ -1,0 +1,77 @@
+import { describe, expect, test } from "vitest";
+import { HOUR, MINUTE } from "../../shared/runtime/duration.ts";
+import { ASSUMED } from "../bench/fleet/assumptions.ts";
+import { START } from "../bench/fleet/clock.ts";
+import { breakNode } from "../bench/fleet/life.ts";
+import { clusterWithUnstick } from "../bench/fleet/play.ts";
+
+// A recording cannot obey an affinity, so these run on the fleet benchmark's model, which has a scheduler and a Job controller.
+
+function submit(changes) {
+  const events = [];
+  const run = clusterWithUnstick(1, { onEvent: ({ data }) => events.push(data) });
+  run.cluster.submit({
+    ...{ name: "train", team: "team", at: START, pool: ASSUMED.pools[0], image: "train:1", work: HOUR },
+    ...{ pods: 1, gpus: 8, backoffLimit: 6, restartPolicy: "Never", ignoresDisruptions: false, elastic: true },
+    ...changes,
+  });
+  async function end() {
+    await run.runUntil(START + 3 * HOUR);
+    const { outcome } = run.world.jobs.get("train");
+    return { outcome, requeues: events.filter(({ requeued }) => requeued).length, events };
+  }
+  return { ...run, end };
+}
+
+/** The node of the job's first pod breaks, and is drained only an hour later. */
+async function breakUnder({ cluster, world, runUntil }, symptom, after) {
+  await runUntil(START + after);
+  const { node } = [...world.pods.values()][0].bound;
+  const from = world.clock.now;
+  breakNode(cluster, node, { node: node.name, symptom, from, until: from + 2 * HOUR, harmed: new Set() });
+}
+
+const SHAPES = [
+  ["one pod", {}],
+  ["one pod with two retries", { backoffLimit: 2 }],
+  ["one pod that restarts in place", { restartPolicy: "OnFailure" }],
+  ["an elastic gang", { pods: 4 }],
+  ["an elastic gang that restarts in place", { pods: 4, restartPolicy: "OnFailure" }],
+  ["a gang that dies together", { pods: 2, elastic: false, backoffLimit: 4 }],
+  ["a wide gang that dies together", { pods: 8, elastic: false, backoffLimit: 16, restartPolicy: "OnFailure" }],
+];
+
+describe.each(["busError", "linkDown", "eccError", "noDriver"])("when its node breaks with %s", (symptom) => {
+  test.each(SHAPES)("a job of %s moves, and completes", async (_, shape) => {
+    const run = submit(shape);
+    await breakUnder(run, symptom, 20 * MINUTE);
+    expect((await run.end()).outcome).toBe("completed");
+  });
+});
+
+test("a gang that starts with one pod on a node that crashes it moves, and completes", async () => {
+  const run = submit({ pods: 4 });
+  await breakUnder(run, "busError", 3000);
+  expect(await run.end()).toMatchObject({ outcome: "completed", requeues: 1 });
+});
+
+test.each(SHAPES)("a job of %s whose data is 5 minutes late completes", async (_, shape) => {
+  const run = submit({ ...shape, late: { is: "dataset", until: START + 5 * MINUTE } });
+  expect((await run.end()).outcome).toBe("completed");
+});
+
+describe("a job's own bug in one rank", () => {
+  const buggy = (is, pods) => submit({ pods, work: MINUTE, mistake: { is, rank: 0, deletedAt: START + 4 * HOUR } });
+
+  test.each([
+    ["exception", 4, 0],
+    ["badKernel", 1, 0],
+    ["badKernel", 4, 1],
+  ])("%s among %i pods fails after %i requeues, and blames no node", async (is, pods, requeues) => {
+    const run = buggy(is, pods);
+    const { events, ...end } = await run.end();
+    expect(end).toEqual({ outcome: "failed", requeues });
+    expect(events.at(-1).class).toBe("crashing");
+    expect(run.suspicions).toEqual([]);
+  });
+});
