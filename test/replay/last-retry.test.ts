@@ -55,9 +55,15 @@ test("a gang that starts with one pod on a node that crashes it moves, and compl
   expect(await run.end()).toMatchObject({ outcome: "completed", requeues: 1 });
 });
 
-test.each(SHAPES)("a job of %s whose data is 5 minutes late completes", async (_, shape) => {
-  const run = submit({ ...shape, late: { is: "dataset", until: START + 5 * MINUTE } });
-  expect((await run.end()).outcome).toBe("completed");
+test.each([
+  [1, 45],
+  [4, 20],
+])("a job of %i pods whose replacement hangs on the same node works again within %i minutes", async (pods, minutes) => {
+  const run = submit({ pods });
+  await breakUnder(run, "runtimeHangs", 20 * MINUTE);
+  await run.runUntil(START + (20 + minutes) * MINUTE);
+  expect(run.world.jobs.get("train").workingSince).toBeDefined();
+  expect(await run.end()).toMatchObject({ outcome: "completed", requeues: 1 });
 });
 
 describe("a job's own bug in one rank", () => {

@@ -69,7 +69,8 @@ function crashLoopOf(own: Streak, facts: Facts): Crash | undefined {
   const lastChance = isLast(streak);
   const triesOtherNode = lastChance && needsOtherNode(own, logged, facts);
   // What the job is not to blame for must not use up its retries, so it counts from the second time.
-  const isOthersFault = failedStart !== undefined || triesOtherNode || logged?.kind === "node" || logged?.kind === "service";
+  const isOthersFault =
+    failedStart !== undefined || triesOtherNode || logged?.kind === "node" || logged?.kind === "service";
   const endsByItself = of.is === "replica" && job.retryLimit(of.sample, "main", parts) <= MODEST_RETRY_LIMIT;
   if (endsByItself && !isOthersFault) return undefined;
 

@@ -5,6 +5,7 @@ import type { Facts } from "../facts.ts";
 import { hangResponse } from "../hangs/times.ts";
 import { mayBeTheNode } from "../nodes/pod-failure.ts";
 import type { Symptom } from "../symptom.ts";
+import { cameBack } from "./replacing.ts";
 import { answersOf, type Blamed, type Problem, type Rule } from "./rule.ts";
 
 type BlameRule = Rule<Problem, { class: CauseClass }>;
@@ -41,14 +42,22 @@ const crashLog: BlameRule = {
   },
 };
 
+/** The job's controller has made one pod after another, or unstick has, and none could start on this node. */
+export function neverStarts({ symptom, peers }: Problem, facts: Facts): boolean {
+  if (symptom.type === "crash") return symptom.neverStarts;
+  return (
+    symptom.type === "startError" && mayBeTheNode(symptom.cause) && !peers.onSameNode && cameBack(symptom.pod, facts)
+  );
+}
+
 const neverStartsThere: BlameRule = {
   name: "neverStartsThere",
   summary:
     "One pod after another cannot start on the same node, or one cannot and the job has no retry to spare. The class becomes `node`, whether or not that node is suspect.",
   isEvidence: true,
-  check: ({ symptom }) =>
-    symptom.type === "crash" && symptom.neverStarts
-      ? { class: "node", why: `one pod after another could not start on node ${symptom.culprit?.node}` }
+  check: (problem, facts) =>
+    neverStarts(problem, facts)
+      ? { class: "node", why: `one pod after another could not start on node ${problem.symptom.culprit?.node}` }
       : undefined,
 };
 

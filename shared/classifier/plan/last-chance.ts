@@ -1,17 +1,19 @@
 import type { Facts } from "../facts.ts";
 import { isLastRetry } from "../failures/ledger.ts";
-import { crashKindOf, nodeOf } from "./blame.ts";
+import { crashKindOf, neverStarts, nodeOf } from "./blame.ts";
 import type { Blamed } from "./rule.ts";
 
 /** The restarts of all its pods count against a Job's backoffLimit, so three such pods end it within half a minute. */
 export const spendsRetries = ({ symptom }: Blamed) =>
   symptom.type === "crash" || (symptom.type === "startError" && symptom.container?.last !== undefined);
 
-/** Whether a crash is taken for another's fault. That its peers run is too little, until the last retry. */
-export function isOthersFault({ symptom }: Blamed, facts: Facts): boolean {
+/** Whether a problem is taken for another's fault. That its peers run is too little, until the last retry. */
+export function isOthersFault(problem: Blamed, facts: Facts): boolean {
+  const { symptom } = problem;
   const kind = crashKindOf(symptom, facts);
   if (kind && kind !== "unclear") return kind === "node" || kind === "service";
-  return (symptom.type === "crash" && (symptom.neverStarts || symptom.triesOtherNode)) || nodeOf(symptom, facts)?.suspicion !== undefined;
+  const triesOtherNode = symptom.type === "crash" && symptom.triesOtherNode;
+  return triesOtherNode || neverStarts(problem, facts) || nodeOf(symptom, facts)?.suspicion !== undefined;
 }
 
 /** A fault that is not the job's is about to use up the last of the job's own retries. */

@@ -58,6 +58,14 @@ const COUNTING_LAG = 10 * SECOND;
 
 const isNewerThan = (pod: Pod, { at }: Replacement) => pod.meta.createdAt > at - COUNTING_LAG;
 
+/** Whether this pod is on the node of an earlier one that unstick replaced. */
+export function cameBack(pod: Pod, { job, memory }: Facts): boolean {
+  const { replica } = job.kind.replicaOf(pod);
+  return memory.replacements.some(
+    (earlier) => earlier.replica === replica && pod.node && earlier.node === pod.node && isNewerThan(pod, earlier),
+  );
+}
+
 const podCountsOf = memoize(({ job, pods, memory, now }: Facts) => ({
   uncounted: new Set([
     ...pods.filter(({ meta }) => meta.deletedAt !== undefined).map(({ meta }) => meta.uid),
@@ -86,8 +94,7 @@ export function replacementSafety(symptom: Symptom, facts: Facts): DeletionSafet
   );
   if (earlier.length >= limit || memory.replacements.length >= MAX_REPLACEMENTS)
     return unsafe(`its replica has had ${earlier.length} replacements, and no more are allowed`);
-  const cameBack = earlier.some((replacement) => replacement.node === pod.node && isNewerThan(pod, replacement));
-  if (!isRetry && pod.node && cameBack && !isSteeredAway(pod, facts))
+  if (!isRetry && cameBack(pod, facts) && !isSteeredAway(pod, facts))
     return unsafe(`its replacement is stuck on node ${pod.node} again`);
   return job.canDelete(pod, uncounted, parts);
 }

@@ -38,7 +38,11 @@ function badNodes(cluster: ModelCluster, end: number, pace: number): void {
   }
 }
 
-export function breakNode({ world: { clock, ledger }, machines, programs }: ModelCluster, node: Node, fault: Fault): void {
+export function breakNode(
+  { world: { clock, ledger }, machines, programs }: ModelCluster,
+  node: Node,
+  fault: Fault,
+): void {
   ledger.faults.push(fault);
   clock.at(fault.from, () => {
     node.fault = fault;
