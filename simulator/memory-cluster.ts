@@ -12,6 +12,7 @@ export class MemoryCluster implements Cluster {
   /** In place of logs, by run. */
   readonly crashes = new QuickLRU<string, RecordedCrash>({ maxSize: 50_000 });
   readonly #tables = new Map<Resource, Table>();
+  readonly #logs = new Map<string, string>();
   readonly #onChange: OnChange;
   #version = 0;
 
@@ -83,8 +84,17 @@ export class MemoryCluster implements Cluster {
     return current;
   }
 
-  async logTail(): Promise<string> {
-    throw new ApiError(404, "a recording holds no logs");
+  putLog(pod: Target, container: string, previous: boolean, log: string): void {
+    this.#logs.set(logKey(pod, container, previous), log);
+  }
+
+  async logTail(pod: Target, container: string, lines: number, previous: boolean): Promise<string> {
+    const log = this.#logs.get(logKey(pod, container, previous));
+    if (log === undefined) throw new ApiError(404, "the file holds no such log");
+    return log
+      .split(/(?<=\n)/)
+      .slice(-lines)
+      .join("");
   }
 
   /** The API server keeps an Event for an hour after its last change. Returns the mark to pass an hour from now. */
@@ -94,6 +104,9 @@ export class MemoryCluster implements Cluster {
     return this.#version;
   }
 }
+
+const logKey = ({ namespace, name }: Target, container: string, previous: boolean) =>
+  [namespace, name, container, previous].join("/");
 
 /** Through JSON, as over the wire: that drops undefined, and leaves the writer no reference to what is stored. */
 const asStored = (body: unknown): Stored => storedSchema.parse(JSON.parse(JSON.stringify(body)));

@@ -8,7 +8,10 @@ export function addScan(program: Command): void {
       "List the jobs that are stuck now, and what enforce mode would do. It only reads, and needs nothing installed.\n\n" +
         "Exits with 0 if none is stuck, 2 if some are, and 1 on an error.",
     )
-    .option("-f, --filename <files...>", "read what kubectl get -o yaml or json printed instead; - is standard input")
+    .option(
+      "-f, --filename <files...>",
+      "read saved objects, a cluster-info dump, or a bundle (folder or tar.gz) instead; - is standard input",
+    )
     .option("--at <time>", 'when the dump was taken: "now", or as in 2026-06-01T08:00:00Z', timeArgument)
     .addOption(policyOption())
     .addOption(outputOption("wide", "json", "yaml"))
@@ -17,6 +20,7 @@ export function addScan(program: Command): void {
       examples(
         "unstick scan -A",
         "unstick scan -n research -o json",
+        "unstick scan -f support-bundle.tar.gz",
         "kubectl get jobs,pods,events,nodes -A -o yaml | unstick scan -f - --at now",
       ),
     )

@@ -12,6 +12,10 @@ export const YAML_LIMITS = { length: 8 * MIB, tokens: 1_000_000 };
 export const MAX_SETTINGS_LENGTH = MIB;
 export const MAX_MISTAKES = 50;
 
+/** Characters kept of the end of one container's log, and of all the logs in a dump. */
+export const MAX_LOG_TAIL = MIB;
+export const MAX_LOGS_LENGTH = 128 * MIB;
+
 /** Characters of white space in a row. */
 export const MAX_BLANK_LENGTH = MIB;
 

@@ -45,7 +45,7 @@ export class ListItems {
   }
 }
 
-function hasType(value: unknown): boolean {
+export function hasType(value: unknown): boolean {
   return isObject(value) && value.kind !== undefined && value.apiVersion !== undefined;
 }
 

@@ -3,11 +3,20 @@ import { gunzip } from "./gzip.ts";
 import { InputError } from "./input-error.ts";
 import { MAX_BLANK_LENGTH, MIB } from "./limits.ts";
 
-/** Unpacks and decodes a file, and turns every line ending into "\n". All lines before an error are yielded first. */
-export async function* decodeText(stored: Bytes): AsyncGenerator<string> {
+/** The bytes of a file, gunzipped if need be. */
+export async function* unpack(stored: Bytes): AsyncGenerator<Buffer> {
+  const { head, all } = await peek(stored, 2);
+  yield* head[0] === 0x1f && head[1] === 0x8b ? gunzip(all) : all;
+}
+
+/**
+ * Unpacks and decodes a file, and turns every line ending into "\n". All lines before an error are yielded first.
+ * @param mayBeBinary is asked at invalid bytes, after the text before them has been taken.
+ */
+export async function* decodeText(stored: Bytes, mayBeBinary = () => false): AsyncGenerator<string> {
   let afterReturn = false;
   let blank = 0;
-  for await (const text of decode(stored)) {
+  for await (const text of decode(stored, mayBeBinary)) {
     if (text === "") continue;
     blank = /\S/.test(text) ? 0 : blank + text.length;
     if (blank > MAX_BLANK_LENGTH) {
@@ -18,27 +27,32 @@ export async function* decodeText(stored: Bytes): AsyncGenerator<string> {
   }
 }
 
-async function* decode(stored: Bytes): AsyncGenerator<string> {
-  let { head, all } = await peek(stored, 2);
-  if (head[0] === 0x1f && head[1] === 0x8b) ({ head, all } = await peek(gunzip(all), 2));
-  const decoder = new TextDecoder(encodingOf(head), { fatal: true });
-  let text = "";
-  try {
-    for await (const chunk of all) {
-      // Line by line, since the decoder does not say where it failed.
-      for (let at = 0, end = 0; at < chunk.length; at = end) {
-        end = chunk.indexOf(0x0a, at) + 1 || chunk.length;
-        text += decoder.decode(chunk.subarray(at, end), { stream: true });
+async function* decode(stored: Bytes, mayBeBinary: () => boolean): AsyncGenerator<string> {
+  const { head, all } = await peek(unpack(stored), 2);
+  const encoding = encodingOf(head);
+  const decoder = new TextDecoder(encoding, { fatal: true });
+  const problem = `the data is binary, cut in the middle of a character, or not valid ${encoding.toUpperCase()}`;
+  const notText = () => new InputError(problem, "Save the file as UTF-8 text, plain or gzipped.");
+  for await (const chunk of all) {
+    let text = "";
+    // Line by line, since the decoder does not say where it failed.
+    for (let at = 0, end = 0; at < chunk.length; at = end) {
+      end = chunk.indexOf(0x0a, at) + 1 || chunk.length;
+      const line = chunk.subarray(at, end);
+      try {
+        text += decoder.decode(line, { stream: true });
+      } catch {
+        yield text;
+        if (encoding !== "utf-8" || !mayBeBinary()) throw notText();
+        text = line.toString();
       }
-      yield text;
-      text = "";
     }
-    decoder.decode();
-  } catch (error) {
-    if (!(error instanceof TypeError)) throw error;
     yield text;
-    const problem = `the data is binary, cut in the middle of a character, or not valid ${decoder.encoding.toUpperCase()}`;
-    throw new InputError(problem, "Save the file as UTF-8 text, plain or gzipped.");
+  }
+  try {
+    decoder.decode();
+  } catch {
+    throw notText();
   }
 }
 

@@ -23,11 +23,17 @@ export const isPod = ({ apiVersion, kind }: Pick<Owner, "apiVersion" | "kind">) 
 export const ownerOfPod = ({ meta: { owner, firstOwner } }: Pod) =>
   owner ?? (firstOwner && !kindOf(firstOwner) ? firstOwner : undefined);
 
+function isService({ restartPolicy, probed, gpus }: Pod, owner: Owner | undefined): boolean {
+  if (restartPolicy === "Always") return true;
+  if (!owner || isPod(owner)) return false;
+  // Some operators, such as Longhorn's, restart their daemons themselves. Probes tell a server from a task.
+  return SERVICE_KINDS.has(owner.kind) || (probed && gpus === 0);
+}
+
 /** Undefined for a service's pod, and for one of a known kind. */
 export function inferredJobOf(pod: Pod, policy: Declarations): Owner | undefined {
   const owner = ownerOfPod(pod);
-  if (pod.restartPolicy === "Always" || (owner && (SERVICE_KINDS.has(owner.kind) || kindOf(owner, policy))))
-    return undefined;
+  if (isService(pod, owner) || (owner && kindOf(owner, policy))) return undefined;
   return owner ?? { apiVersion: PODS.apiVersion, kind: PODS.kind, name: pod.meta.name, uid: pod.meta.uid };
 }
 

@@ -46,8 +46,8 @@ export class Inventory {
   hasEvents = false;
   /** The jobs that neither work nor log, by UID. Undefined if that was not looked at. */
   quiet: Map<string, Activity> | undefined;
-  /** How many pods of each namespace were left out, since they are not meant to end. */
-  readonly #servicePods = new Map<string, number>();
+  /** The namespace of each pod that was left out as a service's, by UID. A bundle may hold an object twice. */
+  readonly #servicePods = new Map<string, string>();
   now = 0;
   readonly policy: Declarations;
 
@@ -73,8 +73,7 @@ export class Inventory {
   }
 
   servicePodsIn(namespace: string | undefined): number {
-    if (namespace !== undefined) return this.#servicePods.get(namespace) ?? 0;
-    return [...this.#servicePods.values()].reduce((sum, count) => sum + count, 0);
+    return [...this.#servicePods.values()].filter((own) => own === (namespace ?? own)).length;
   }
 
   /** Undefined for an object that cannot matter, as most of a cluster's pods and Events cannot. */
@@ -86,8 +85,7 @@ export class Inventory {
       const parsed = podFrom(pod);
       const owner = ownerOfPod(parsed);
       if ((owner && kindOf(owner, this.policy)) || inferredJobOf(parsed, this.policy)) return pod;
-      const { namespace } = parsed.meta;
-      this.#servicePods.set(namespace, this.servicePodsIn(namespace) + 1);
+      this.#servicePods.set(parsed.meta.uid, parsed.meta.namespace);
       return isOperatorsPod(parsed.meta.labels) ? pod : undefined;
     }
     const source = sourceOf(resource)?.source;

@@ -1,10 +1,15 @@
 import * as z from "zod";
 import { count, flag, metadataSchema, text } from "./meta.ts";
 
+/** Only its presence is kept. */
+const probeSchema = z.object({}).nullish();
+
 const containerSchema = z.object({
   name: z.string(),
   image: text,
   restartPolicy: text,
+  livenessProbe: probeSchema,
+  readinessProbe: probeSchema,
   resources: z.object({ limits: z.record(z.string(), z.union([z.string(), z.number()])).nullish() }).nullish(),
 });
 

@@ -44,6 +44,8 @@ export interface Pod {
   reason: string;
   message: string;
   restartPolicy: string;
+  /** Every main container has a liveness or a readiness probe. */
+  probed: boolean;
   gated: boolean;
   gpus: number;
   /** The scheduler's message, while it finds no node. */
@@ -94,6 +96,7 @@ export function podFrom({ metadata, spec, status }: RawPod): Pod {
     reason,
     message: status?.message ?? "",
     restartPolicy: spec.restartPolicy ?? "Always",
+    probed: spec.containers.every(({ livenessProbe, readinessProbe }) => livenessProbe ?? readinessProbe),
     gated: Boolean(spec.schedulingGates?.length),
     gpus: spec.containers.reduce((sum, container) => sum + gpusOf(container), claimedGpus(spec)),
     unschedulable: unscheduled && (unscheduled.message ?? ""),
