@@ -19,7 +19,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        node: ["20.19", "24"]
+        # Node 20 is past its end of life. It stays here for as long as the AWS SDK in package-lock.json runs on it.
+        node: ["20.19", "22", "24"]
     steps:
       - uses: actions/checkout@v5
         with:
@@ -27,7 +28,7 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: ${{ matrix.node }}
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
       - name: Run every check, as root for the test cluster
         run: sudo env "PATH=$PATH" .ci/run
 
@@ -62,8 +63,8 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: "24"
-      - uses: azure/setup-helm@v4
-      - uses: docker/setup-buildx-action@v3
+      - uses: azure/setup-helm@v5
+      - uses: docker/setup-buildx-action@v4
       - run: npm ci
 
       - name: Name the image
@@ -108,10 +109,10 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: "24"
-      - uses: azure/setup-helm@v4
-      - uses: docker/setup-buildx-action@v3
+      - uses: azure/setup-helm@v5
+      - uses: docker/setup-buildx-action@v4
       - run: npm ci
-      - uses: aws-actions/configure-aws-credentials@v5
+      - uses: aws-actions/configure-aws-credentials@v6
         with:
           role-to-assume: ${{ vars.AWS_ROLE_ARN }}
           aws-region: ${{ vars.AWS_REGION }}

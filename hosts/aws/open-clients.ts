@@ -3,9 +3,6 @@ import { GetQueueAttributesCommand, SQSClient } from "@aws-sdk/client-sqs";
 import { messageOf, UserError } from "../../shared/runtime/errors.ts";
 import { awsSettings } from "./aws-settings.ts";
 
-// The SDK is bundled, so its notice about future releases on Node 20 would only break up the JSON log.
-process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
-
 /** A client for a queue that has answered. The region is the queue's own, where its URL names one. */
 export async function openQueue(queueUrl: string, requestTimeout: number): Promise<SQSClient> {
   if (!URL.canParse(queueUrl))

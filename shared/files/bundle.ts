@@ -54,7 +54,7 @@ async function* filesInArchive(archive: string): AsyncGenerator<BundleFile> {
   pipeline(Readable.from(unpack(readBytes(archive))), entries, () => {});
   try {
     for await (const entry of entries) {
-      const chunks: AsyncIterator<Buffer> = entry[Symbol.asyncIterator]();
+      const chunks: AsyncIterator<Buffer> = Readable.from(entry)[Symbol.asyncIterator]();
       // With no `return`, a reader that stops early does not destroy the whole archive's stream.
       const bytes = { [Symbol.asyncIterator]: () => ({ next: () => chunks.next() }) };
       if (entry.header.type === "file") yield { path: entry.header.name, bytes };

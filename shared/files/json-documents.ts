@@ -3,8 +3,8 @@ import { Assembler } from "stream-json/core/assembler.js";
 import { jsonParser, type Token, type TokenSource } from "stream-json/core/parser.js";
 import { messageOf } from "../runtime/errors.ts";
 import { checkSize, InputError, quote, tooDeep } from "./input-error.ts";
-import { JSON_LIMITS, MAX_NESTING } from "./limits.ts";
-import { type Document, isObject, ListItems, unwrap } from "./lists.ts";
+import { JSON_LIMITS, MAX_ELEMENTS, MAX_NESTING } from "./limits.ts";
+import { type Document, isObject, ListItems, unwrap, withinLimit } from "./lists.ts";
 
 /** Reads JSON objects and arrays, laid out in any way, holding one document or one item of a List at a time. */
 export class JsonDocuments {
@@ -51,6 +51,7 @@ export class JsonDocuments {
       const tokens = this.tokenize?.(text) ?? none;
       if (tokens !== none) for (const token of getManyValues(tokens)) this.take(token, line);
     } catch (error) {
+      if (error instanceof InputError) throw error;
       if (error instanceof RangeError) throw tooDeep(line);
       const reason = messageOf(error).replace(/^Parser (cannot parse input:|has) /, "");
       const found = text === none ? "it ends too soon" : `${reason} in ${quote(text.trim())}`;
@@ -80,14 +81,14 @@ export class JsonDocuments {
     // The parser's strings are slices, each of which would keep a whole chunk of the file in memory. Hence the clones.
     const list = this.openList();
     if (list?.length) {
-      const item = { value: structuredClone(list.pop()), line: this.start.itemLine };
+      const item = withinLimit({ value: structuredClone(list.pop()), line: this.start.itemLine });
       const [fields] = assembler.stack;
       if (!isObject(fields)) unwrap(item, this.out);
       else if (!this.items.add(item, fields)) return;
     } else if (!assembler.done) return;
     else if (isObject(assembler.current)) {
       this.items.end(assembler.current);
-      unwrap({ value: structuredClone(assembler.current), line: this.start.line }, this.out);
+      unwrap(withinLimit({ value: structuredClone(assembler.current), line: this.start.line }), this.out);
     }
     this.held = { length: 0, tokens: assembler.done ? 0 : 2 };
   }
@@ -99,9 +100,9 @@ export class JsonDocuments {
   }
 }
 
-/** JSON.parse is many times faster than streaming. A line that it refuses, or that may be too deep, is streamed. */
+/** JSON.parse is many times faster than streaming. A line that it refuses, or that may be over a limit, is streamed. */
 function parseLine(line: string): unknown {
-  if (!line.startsWith("{") || !line.endsWith("}\n")) return undefined;
+  if (line.length > 2 * MAX_ELEMENTS || !line.startsWith("{") || !line.endsWith("}\n")) return undefined;
   if (line.split("{").length + line.split("[").length > MAX_NESTING) return undefined;
   try {
     return JSON.parse(line);

@@ -8,6 +8,9 @@ export const MIB = 1024 * 1024;
 export const JSON_LIMITS = { length: 64 * MIB, tokens: 4_000_000 };
 export const YAML_LIMITS = { length: 8 * MIB, tokens: 1_000_000 };
 
+/** Elements of all the arrays in one object. Validation takes memory for each element that is wrong. */
+export const MAX_ELEMENTS = 200_000;
+
 /** A policy must fit in a ConfigMap. */
 export const MAX_SETTINGS_LENGTH = MIB;
 export const MAX_MISTAKES = 50;

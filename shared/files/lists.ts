@@ -1,3 +1,6 @@
+import { tooLarge } from "./input-error.ts";
+import { MAX_ELEMENTS } from "./limits.ts";
+
 /** One value of a file, and the line on which it starts. */
 export type Document = { value: unknown; line: number };
 
@@ -5,6 +8,18 @@ type Fields = Record<string, unknown>;
 
 export function isObject(value: unknown): value is Fields {
   return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Returns the document, unless its arrays are over the limit. */
+export function withinLimit(document: Document): Document {
+  if (elementsIn(document.value) > MAX_ELEMENTS) throw tooLarge(`${MAX_ELEMENTS} array elements`, document.line);
+  return document;
+}
+
+function elementsIn(value: unknown): number {
+  if (typeof value !== "object" || value === null) return 0;
+  const own = Array.isArray(value) ? value.length : 0;
+  return Object.values(value).reduce((sum: number, child) => sum + elementsIn(child), own);
 }
 
 /**

@@ -57,7 +57,7 @@ async function* decode(stored: Bytes, mayBeBinary: () => boolean): AsyncGenerato
 }
 
 /** As YAML specifies: by the byte order mark, or the zero byte of a first character that is ASCII. */
-function encodingOf([first, second]: Buffer): string {
+export function encodingOf([first, second]: Buffer): string {
   if (first === 0xfe || first === 0) return "utf-16be";
   return first === 0xff || second === 0 ? "utf-16le" : "utf-8";
 }

@@ -1,6 +1,6 @@
 import { CST } from "yaml";
 import { InputError, quote } from "./input-error.ts";
-import { type Document, isObject, ListItems, unwrap } from "./lists.ts";
+import { type Document, isObject, ListItems, unwrap, withinLimit } from "./lists.ts";
 import { type ParsedYaml, YamlReader } from "./yaml-parse.ts";
 
 /** Reads YAML documents, holding one document or one item of a List at a time. */
@@ -45,7 +45,8 @@ export class YamlDocuments {
   private emit(document: ParsedYaml): void {
     const { value, lineOf } = document;
     if (Array.isArray(value)) {
-      for (const [index, element] of value.entries()) unwrap({ value: element, line: lineOf([index]) }, this.out);
+      for (const [index, element] of value.entries())
+        unwrap(withinLimit({ value: element, line: lineOf([index]) }), this.out);
     } else if (!isObject(value)) {
       const remedy = "Check that this is the right file, and that its start is whole.";
       const found = `, but found the text ${quote(String(value))}`;
@@ -58,14 +59,14 @@ export class YamlDocuments {
       if (value.apiVersion !== undefined && value.kind === undefined) {
         throw new InputError('the List ends without its "kind", so it was cut short', "Save it again.", this.lastLine);
       }
-    } else unwrap({ value, line: lineOf([]) }, this.out);
+    } else unwrap(withinLimit({ value, line: lineOf([]) }), this.out);
   }
 
   /** Returns whether every item was emitted, so that none waits for the List's type. */
   private addItems({ value, lineOf }: ParsedYaml): boolean {
     if (!isObject(value) || !Array.isArray(value.items)) return false;
     return value.items
-      .map((item, at) => this.items.add({ value: item, line: lineOf(["items", at]) }, value))
+      .map((item, at) => this.items.add(withinLimit({ value: item, line: lineOf(["items", at]) }), value))
       .every(Boolean);
   }
 }

@@ -4,6 +4,7 @@ import { InputError, nameOf } from "../../shared/files/input-error.ts";
 import { DAY, formatDuration, MINUTE } from "../../shared/runtime/duration.ts";
 import { InferredClock } from "./infer-times.ts";
 import { type Entry, entryOf, type Notification } from "./records.ts";
+import { SampleLimits } from "./sample-limits.ts";
 
 export interface ReadOptions {
   onProgress?: OnProgress;
@@ -19,6 +20,7 @@ const LONGEST_STEP = 90 * DAY;
 /** The notifications of one file, each with a time. A bad line throws after the lines before it are yielded. */
 export async function* readFile(source: string, options: ReadOptions): AsyncGenerator<Notification[]> {
   const clock = new InferredClock();
+  const samples = new SampleLimits();
   const out: Entry[] = [];
   let last: Entry | undefined;
   try {
@@ -26,6 +28,7 @@ export async function* readFile(source: string, options: ReadOptions): AsyncGene
       for (const document of documents) {
         const entry = entryOf(document, source);
         checkStep(last, entry, options);
+        if (entry.signal && "changed" in entry.signal) samples.check(entry.signal, entry);
         if (entry.format === "untimed") clock.date(entry, out);
         else out.push(entry);
         last = entry;

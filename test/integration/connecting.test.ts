@@ -1,11 +1,13 @@
 import { execFile, execFileSync } from "node:child_process";
-import { chmodSync, readFileSync } from "node:fs";
+import { chmodSync, readFileSync, writeFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import { connect, createServer } from "node:net";
 import { dirname, join } from "node:path";
+import { text } from "node:stream/consumers";
 import { ListQueuesCommand, SQSClient } from "@aws-sdk/client-sqs";
 import { afterEach, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
+import { parse } from "yaml";
 import { awsSettings } from "../../hosts/aws/aws-settings.ts";
 import { connectByKubeconfig } from "../../shared/kubernetes/api/kubeconfig.ts";
 import { Transport } from "../../shared/kubernetes/api/transport.ts";
@@ -293,4 +295,76 @@ describe("a credential plugin", () => {
     expect(stderr).not.toContain("Deprecation");
     expect(requests[0].authorization).toEqual(["Bearer 1"]);
   }, 60_000);
+});
+
+describe("a kubeconfig that kubectl takes", () => {
+  async function connectWith(...files) {
+    vi.stubEnv("KUBECONFIG", files.join(":"));
+    const transport = new Transport(connectByKubeconfig({}));
+    onTestFinished(() => transport.close());
+    return transport.json(GET);
+  }
+
+  it("may have empty files and incomplete entries beside the context in use", async () => {
+    const { url, requests } = await startServer();
+    const others = file("others", {
+      contexts: [{ name: "old", context: { cluster: "", user: "" } }, { name: "older" }],
+      clusters: [{ name: "old", cluster: {} }],
+      users: [{ name: "old", user: { exec: { args: ["x"] } } }],
+    });
+    await connectWith(file("blank", ""), file("comment", "# nothing\n"), others, kubeconfig({ server: url }));
+    expect(requests[0].authorization).toEqual(["Bearer t"]);
+    expect(() => connectByKubeconfig({ context: "old" })).toThrow('no usable context "old"');
+  });
+
+  it("may be in UTF-16, as PowerShell saves it", async () => {
+    const path = kubeconfig({ server: (await startServer()).url });
+    writeFileSync(path, `\ufeff${readFileSync(path, "utf8")}`, "utf16le");
+    expect(await connectWith(path)).toEqual({});
+  });
+
+  describe("with auth-provider: oidc", () => {
+    const tokenUntil = (seconds) => `e30.${Buffer.from(JSON.stringify({ exp: seconds })).toString("base64url")}.sig`;
+    const FRESH = tokenUntil(Date.now() / 1000 + 3600);
+
+    /** Like Dex, it takes each refresh token once. */
+    async function setUp(more = {}) {
+      const api = await startServer();
+      const grants = [];
+      const tls = { key: pem("server.key"), cert: pem("server.pem") + pem("middle.pem") };
+      const issuer = https.createServer(tls, async (request, response) => {
+        if (request.method === "GET") return response.end(JSON.stringify({ token_endpoint: `${url}/token` }));
+        const token = new URLSearchParams(await text(request)).get("refresh_token");
+        const isValid = token === `r${grants.length}` && request.headers.authorization === `Basic ${btoa("k8s:s%2B")}`;
+        if (!isValid) return response.writeHead(400).end('{"error": "PRIVATE"}');
+        response.end(JSON.stringify({ id_token: FRESH, refresh_token: `r${grants.push(token)}` }));
+      });
+      const url = `https://127.0.0.1:${await listen(issuer)}`;
+      const config = {
+        "idp-issuer-url": url,
+        "idp-certificate-authority-data": btoa(pem("root.pem")),
+        "client-id": "k8s",
+        "client-secret": "s+",
+        "id-token": tokenUntil(1),
+        "refresh-token": "r0",
+        ...more,
+      };
+      return { api, grants, path: kubeconfig({ server: api.url }, { "auth-provider": { name: "oidc", config } }) };
+    }
+
+    it("renews an expired token once, and saves it for kubectl", async () => {
+      const { api, grants, path } = await setUp();
+      await connectWith(path);
+      await connectWith(path);
+      expect(api.requests.map(({ authorization }) => authorization[0])).toEqual(Array(2).fill(`Bearer ${FRESH}`));
+      expect(grants).toEqual(["r0"]);
+      expect(parse(readFileSync(path, "utf8")).users[0].user["auth-provider"].config["refresh-token"]).toBe("r1");
+    });
+
+    it.for([{ "refresh-token": "revoked" }, { "refresh-token": "" }])("says to log in again with %o", async (more) => {
+      const { message } = await connectWith((await setUp(more)).path).catch((error) => error);
+      expect(message).toContain("log in again");
+      expect(message).not.toContain("PRIVATE");
+    });
+  });
 });

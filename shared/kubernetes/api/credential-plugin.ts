@@ -8,7 +8,7 @@ import * as z from "zod";
 /** A kubeconfig user's `exec`. */
 export const pluginSchema = z.object({
   apiVersion: z.string().nullish(),
-  command: z.string(),
+  command: z.string().default(""),
   args: z.array(z.coerce.string()).nullish(),
   env: z.array(z.object({ name: z.string(), value: z.coerce.string() })).nullish(),
   installHint: z.string().nullish(),
@@ -46,6 +46,7 @@ export function credentialPlugin(plugin: Plugin): (cluster: object) => Promise<S
 
 async function run(plugin: Plugin, cluster: object): Promise<Status> {
   const { apiVersion, command, args, installHint, interactiveMode, provideClusterInfo } = plugin;
+  if (!command) throw new Error("the user's exec names no command");
   const interactive = interactiveMode !== "Never" && isatty(0);
   if (interactiveMode === "Always" && !interactive) throw new Error(`${command} needs a terminal`);
   const info = { apiVersion, kind: "ExecCredential", spec: { interactive, ...(provideClusterInfo && { cluster }) } };

@@ -1,13 +1,15 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 // The package's index also loads a generated client for every API, which triples the memory that this takes.
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import type { Cluster, User } from "@kubernetes/client-node/dist/config_types.js";
-import { parse } from "yaml";
+import { parseDocument } from "yaml";
 import * as z from "zod";
 import { firstIssue } from "../../../events/envelope.ts";
+import { encodingOf } from "../../files/text.ts";
 import { messageOf, UserError } from "../../runtime/errors.ts";
 import { credentialPlugin, pluginSchema } from "./credential-plugin.ts";
+import { oidcProvider, type Tokens } from "./oidc.ts";
 
 const userSchema = z.object({
   tokenFile: z.string().nullish(),
@@ -32,10 +34,13 @@ export interface KubeconfigFile extends Pick<KubeConfig, "contexts" | "currentCo
 export function readKubeconfig(file: string): KubeconfigFile {
   try {
     const config = new KubeConfig();
-    config.loadFromFile(file);
-    const rest = restSchema.parse(parse(readFileSync(file, "utf8"), { merge: true, logLevel: "error" }));
+    const content: unknown = readYaml(file).toJS() ?? {};
+    const rest = restSchema.parse(content);
+    // As in kubectl, an incomplete entry is an error only if it is used.
+    config.loadFromString(JSON.stringify(content), { onInvalidEntry: "filter" });
+    config.makePathsAbsolute(dirname(file));
     const users = config.users.map((user) =>
-      completed(user, rest.users?.find(({ name }) => name === user.name)?.user ?? {}, dirname(file)),
+      completed(user, rest.users?.find(({ name }) => name === user.name)?.user ?? {}, file),
     );
     const clusters = config.clusters.map((cluster) => {
       const written = rest.clusters?.find(({ name }) => name === cluster.name)?.cluster?.extensions;
@@ -50,8 +55,27 @@ export function readKubeconfig(file: string): KubeconfigFile {
   }
 }
 
-function completed(user: User, written: z.infer<typeof userSchema>, folder: string): KubeconfigFile["users"][number] {
+function readYaml(file: string) {
+  const bytes = readFileSync(file);
+  const text = new TextDecoder(encodingOf(bytes)).decode(bytes).replace(/\r\n?/g, "\n");
+  const document = parseDocument(text, { merge: true, uniqueKeys: false, logLevel: "error" });
+  if (document.errors[0]) throw document.errors[0];
+  return document;
+}
+
+/** An issuer may accept each refresh token only once, so kubectl would be locked out unless the new one is saved. */
+function saveTokens(file: string, userName: string, tokens: Tokens): void {
+  const document = readYaml(file);
+  const index = restSchema.parse(document.toJS()).users?.findIndex(({ name }) => name === userName) ?? -1;
+  if (index < 0) return;
+  for (const [key, token] of Object.entries(tokens))
+    document.setIn(["users", index, "user", "auth-provider", "config", key], token);
+  writeFileSync(file, document.toString({ lineWidth: 0 }));
+}
+
+function completed(user: User, written: z.infer<typeof userSchema>, file: string): KubeconfigFile["users"][number] {
   const { tokenFile, exec, "as-uid": uid, "as-groups": groups, "as-user-extra": extra } = written;
+  const folder = dirname(file);
   const impersonation: Record<string, string[]> = {};
   if (uid) impersonation["Impersonate-Uid"] = [uid];
   if (groups?.length) impersonation["Impersonate-Group"] = groups;
@@ -63,6 +87,10 @@ function completed(user: User, written: z.infer<typeof userSchema>, folder: stri
     // client-node has a provider that follows such a file as it rotates.
     const authProvider = { name: "tokenFile", config: { tokenFile: resolve(folder, tokenFile) } };
     return { ...common, token: undefined, authProvider };
+  }
+  if (user.authProvider?.name === "oidc" && !user.token) {
+    const plugin = oidcProvider({ ...user.authProvider.config }, (tokens) => saveTokens(file, user.name, tokens));
+    return { ...common, authProvider: undefined, plugin };
   }
   // As in kubectl, credentials that are written out win over a plugin, and its path is relative to the file.
   if (!exec || user.token || user.username || user.certData || user.certFile) return common;

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { count, flag, metadataSchema, text } from "./meta.ts";
 
-/** Only its presence is kept. */
-const probeSchema = z.object({}).nullish();
+/** Only its presence matters. A probe's command and headers may be private. */
+const probeSchema = z.object({ periodSeconds: count }).nullish();
 
 const containerSchema = z.object({
   name: z.string(),
