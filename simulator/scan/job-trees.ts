@@ -10,6 +10,7 @@ import { parseWholePod } from "../../shared/kubernetes/objects/placement.ts";
 import { hasEnded } from "../../shared/kubernetes/objects/pod-facts.ts";
 import { PODS } from "../../shared/kubernetes/objects/resource.ts";
 import { groupBy } from "../../shared/runtime/group-by.ts";
+import { jobsActiveByEvents } from "./active-by-events.ts";
 import type { Inventory } from "./inventory.ts";
 
 export interface SeenJobTree extends Snapshot {
@@ -45,11 +46,19 @@ export async function* jobTreesOf(inventory: Inventory): AsyncGenerator<SeenJobT
     if (tree) yield withEvents(cluster, tree, everything(tree));
   }
 
-  const orphans = all.filter(({ meta }) => isUnseen(meta.owner));
-  for (const pods of groupBy(orphans, ({ meta }) => meta.owner?.uid ?? "").values()) {
-    const { owner, namespace } = pods[0]?.meta ?? {};
-    const kind = owner && kindOf(owner, policy);
-    if (!kind || pods.every(hasEnded)) continue;
+  const orphans = groupBy(
+    all.filter(({ meta }) => isUnseen(meta.owner)),
+    ({ meta }) => meta.owner?.uid ?? "",
+  );
+  const withLivePods = [...orphans.values()].flatMap((pods) => {
+    const { owner, namespace = "" } = pods.find((pod) => !hasEnded(pod))?.meta ?? {};
+    return owner ? { owner, namespace } : [];
+  });
+  const active = [...(await jobsActiveByEvents(inventory)), ...withLivePods];
+  for (const { owner, namespace } of new Map(active.map((job) => [job.owner.uid, job])).values()) {
+    const kind = kindOf(owner, policy);
+    const pods = orphans.get(owner.uid) ?? [];
+    if (!kind) continue;
     const standIn = defineKind({
       resource: kind.resource,
       replicaOf: kind.replicaOf,

@@ -86,12 +86,18 @@ describe.concurrent("wherever the adapter calls a deletion safe, the job survive
   }
 
   // A finalizer keeps a deleted pod in its controller's sight, whatever the grace period.
-  const HELD = [
-    ...under(POLICIES, ["tfjob", "pytorchjob", "xgboostjob", "mpijob-v1", "mpijob-v2beta1", "volcano-job"]),
+  const SAFE_WHILE_HELD = [
+    ...under(["OnFailure"], ["pytorchjob"]),
+    ...under(POLICIES, ["mpijob-v2beta1", "volcano-job"]),
+  ];
+  const UNSAFE_WHILE_HELD = [
+    ...under(["Never"], ["pytorchjob"]),
+    ...under(POLICIES, ["tfjob", "xgboostjob", "mpijob-v1"]),
     CASES.find(({ variant }) => variant === "terminating"),
   ];
-  for (const { id, role, variant, ...shape } of HELD) {
-    it.runIf(has(id))(`${id}, ${variant}, with a finalizer on the pod`, async ({ annotate }) => {
+  for (const held of [...SAFE_WHILE_HELD, ...UNSAFE_WHILE_HELD]) {
+    const { id, role, variant, ...shape } = held;
+    it.runIf(has(id))(`${id}, ${variant}, with a finalizer on the pod`, async ({ expect }) => {
       const job = await submit(id, `${id}-held-${variant}`.toLowerCase(), { ...shape, gated: true, annotations: OFF });
       const gated = await job.pod(({ metadata }) => metadata.name.endsWith(`${role}-0`));
       await patchPod(gated, { metadata: { finalizers: ["test.unstick.dev/hold"] } });
@@ -102,7 +108,7 @@ describe.concurrent("wherever the adapter calls a deletion safe, the job survive
           return pods.find((pod) => JSON.stringify(pod.status).includes("CreateContainerConfigError"));
         });
         const canDelete = await removalOf(job, stuck);
-        await annotate(canDelete.safe ? "it is deleted" : `it is not deleted: ${canDelete.why}`);
+        expect(canDelete.safe, canDelete.why).toBe(SAFE_WHILE_HELD.includes(held));
         if (!canDelete.safe) return await job.remove();
         await deletePod(stuck, canDelete.graceSeconds);
         await until(async () => (await job.pods()).some(({ status }) => status.phase === "Failed"));
