@@ -6,6 +6,13 @@ import { MINUTE } from "../../shared/runtime/duration.ts";
 import { groupBy } from "../../shared/runtime/group-by.ts";
 import type { Inventory } from "./inventory.ts";
 
+/** An active job whose own object was not read. */
+export interface UnseenJob {
+  owner: Owner;
+  namespace: string;
+  lacksPod?: boolean;
+}
+
 const CREATING_PODS = ["SuccessfulCreate", "FailedCreate"];
 
 /** The Job controller waits 10 minutes at most before it creates the next pod. */
@@ -24,11 +31,13 @@ export async function jobsActiveByEvents({ cluster, complete, now }: Inventory) 
   const ofJobs = all.filter(
     ({ subject, isOurs }) => subject.apiVersion === JOBS.apiVersion && subject.kind === JOBS.kind && !isOurs,
   );
-  return [...groupBy(ofJobs, ({ about }) => about)].flatMap(([uid, events]): { owner: Owner; namespace: string }[] => {
+  return [...groupBy(ofJobs, ({ about }) => about)].flatMap(([uid, events]): UnseenJob[] => {
     const latestAt = events.reduce((latest, { lastAt }) => Math.max(latest, lastAt), 0);
-    const isCreating = events.every(({ lastAt, reason }) => lastAt < latestAt || CREATING_PODS.includes(reason));
+    const reasons = events.filter(({ lastAt }) => lastAt === latestAt).map(({ reason }) => reason);
+    const isCreating = reasons.every((reason) => CREATING_PODS.includes(reason));
     const { name, namespace } = events[0]?.subject ?? {};
     if (!isCreating || now - latestAt > RECENT || !name || !namespace) return [];
-    return [{ owner: { apiVersion: JOBS.apiVersion, kind: JOBS.kind, name, uid }, namespace }];
+    const owner = { apiVersion: JOBS.apiVersion, kind: JOBS.kind, name, uid };
+    return [{ owner, namespace, lacksPod: reasons.includes("FailedCreate") }];
   });
 }

@@ -10,7 +10,7 @@ import { parseWholePod } from "../../shared/kubernetes/objects/placement.ts";
 import { hasEnded } from "../../shared/kubernetes/objects/pod-facts.ts";
 import { PODS } from "../../shared/kubernetes/objects/resource.ts";
 import { groupBy } from "../../shared/runtime/group-by.ts";
-import { jobsActiveByEvents } from "./active-by-events.ts";
+import { jobsActiveByEvents, type UnseenJob } from "./active-by-events.ts";
 import type { Inventory } from "./inventory.ts";
 
 export interface SeenJobTree extends Snapshot {
@@ -54,8 +54,8 @@ export async function* jobTreesOf(inventory: Inventory): AsyncGenerator<SeenJobT
     const { owner, namespace = "" } = pods.find((pod) => !hasEnded(pod))?.meta ?? {};
     return owner ? { owner, namespace } : [];
   });
-  const active = [...(await jobsActiveByEvents(inventory)), ...withLivePods];
-  for (const { owner, namespace } of new Map(active.map((job) => [job.owner.uid, job])).values()) {
+  const active: UnseenJob[] = [...withLivePods, ...(await jobsActiveByEvents(inventory))];
+  for (const { owner, namespace, lacksPod } of new Map(active.map((job) => [job.owner.uid, job])).values()) {
     const kind = kindOf(owner, policy);
     const pods = orphans.get(owner.uid) ?? [];
     if (!kind) continue;
@@ -63,7 +63,7 @@ export async function* jobTreesOf(inventory: Inventory): AsyncGenerator<SeenJobT
       resource: kind.resource,
       replicaOf: kind.replicaOf,
       schema: z.object({ metadata: metadataSchema }),
-      read: () => ({ state: { is: "active" } }),
+      read: () => ({ state: { is: "active" }, expectedPods: lacksPod ? pods.length + 1 : 0 }),
     });
     const job = standIn.parse({ metadata: { name: owner.name, uid: owner.uid, namespace } });
     const tree = { job, parents: [], parts: [], pods, child: undefined };

@@ -62,12 +62,11 @@ describeTier("cluster", "kubectl cluster-info dump", () => {
     const script = `${dump} >${json} && ${dump} -o yaml >${yaml} && ${dump} --output-directory=${folder}`;
     const env = { PATH: `${cluster.bin}:${process.env.PATH}`, KUBECONFIG: cluster.kubeconfig, HOME: dirname(policy) };
     await exec("sh", ["-c", `${script} && tar -czf ${archive} -C ${folder} .`], { env });
-    await exec("cp", ["-r", dirname(policy), "/tmp/inputs/realdump"]); // SCRATCH
     const live = await findings();
     const [{ metadata }] = await cluster.list("pods", team, "job-name=new-pods-crash");
     for (const source of [json, yaml, folder, archive]) {
       expect(await findings("-f", source), source).toEqual(live);
-      const inventory = await readDumps([source], {});
+      const inventory = await readDumps([source], { kinds: [] });
       const pod = { resource: PODS, namespace: team, name: metadata.name };
       expect(await inventory.cluster.logTail(pod, "main", 1, false), source).toBe(ERROR);
     }
