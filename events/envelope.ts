@@ -33,6 +33,8 @@ type About = { cluster: string } & ({ job: JobRef } | { node: { name: string } }
 const subjectOf = (about: About) =>
   "job" in about ? `${about.job.namespace}/${about.job.kind}/${about.job.name}` : `Node/${about.node.name}`;
 
+export const sourceOf = (cluster: string) => `/unstick/${encodeURIComponent(cluster)}`;
+
 export function createEvent<const Type extends string, Data extends About>(
   type: Type,
   id: string,
@@ -41,7 +43,7 @@ export function createEvent<const Type extends string, Data extends About>(
 ) {
   const event = new CloudEvent({
     id,
-    source: `/unstick/${encodeURIComponent(data.cluster)}`,
+    source: sourceOf(data.cluster),
     type,
     subject: subjectOf(data),
     time: new Date(at).toISOString(),

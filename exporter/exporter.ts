@@ -1,4 +1,5 @@
 import type { QueueEvent } from "../events/change.ts";
+import { recentlyPrinted } from "../shared/incident/printed.ts";
 import { kindOf } from "../shared/kinds/registry.ts";
 import { parseKubeEvent } from "../shared/kubernetes/objects/kube-event.ts";
 import { WORKLOAD_VERSIONS } from "../shared/kubernetes/objects/kueue-workload.ts";
@@ -21,6 +22,7 @@ import { Checks } from "./schedule/checks.ts";
 import { Messages } from "./schedule/messages.ts";
 import { Incidents, type WatchedIncident } from "./watch/incidents.ts";
 import { Jobs } from "./watch/jobs.ts";
+import { MissedFailures } from "./watch/missed-failures.ts";
 import { OwnerIndex } from "./watch/owner-index.ts";
 import { Pods } from "./watch/pods.ts";
 
@@ -43,9 +45,12 @@ export class Exporter {
   readonly #progress: Progress;
   readonly #policy: Policy;
   readonly #startedAt: number;
+  readonly #hasSubscribers: boolean;
+  #missed: MissedFailures | undefined;
   #tick = 0;
 
-  constructor(cluster: string, policy: Policy, now: number) {
+  constructor(cluster: string, policy: Policy, now: number, hasSubscribers = false) {
+    this.#hasSubscribers = hasSubscribers;
     this.#policy = policy;
     this.#owners = new OwnerIndex(policy);
     this.#startedAt = now;
@@ -73,6 +78,7 @@ export class Exporter {
       const event = parseKubeEvent(object);
       if (!deleted && event.reason === "Pulled") this.#pods.notePulled(event, now);
       if (!deleted) this.#statistics.observeEvent(event, now);
+      if (!deleted && event.warning) this.#missed?.observe(event, object, now);
       if (!deleted) this.#pods.noteAutoscaler(event, now);
       if (!deleted && event.warning && !event.isOurs && !this.#pods.warn(event, now)) this.#jobs.warn(event, now);
     } else {
@@ -100,6 +106,7 @@ export class Exporter {
       this.#checks.cancel(uid);
     } else {
       this.#incidents.set(uid, incident);
+      if (this.#hasSubscribers && recentlyPrinted(incident.printed, now).length > 0) incident.nextCheckAt = now;
       this.#checks.schedule(incident, !before, now);
     }
     this.#statistics.problemChanged(uid, after?.problem, now);
@@ -115,6 +122,8 @@ export class Exporter {
       if (resource === PODS) {
         for (const pod of this.#pods.all.values())
           if (missed(pod.tick, pod.owner.namespace)) this.#pods.forget(pod, now);
+        // The pods are the last to be listed before the Events.
+        this.#missed ??= new MissedFailures(this.#policy, this.#owners, this.#incidents, this.#messages, now);
       } else if (resource === NODES || resource === NODE_INCIDENTS) {
         for (const entry of this.#nodes.all.values()) {
           if (resource === NODES && entry.node && entry.ticks.node <= start) this.#nodes.forget(entry, now);

@@ -27,6 +27,8 @@ export interface LiveExporterOptions extends WatchOptions {
   queue: Queue;
   namespaces: string[] | undefined;
   shard: Shard | undefined;
+  /** Whether the function that gets the messages has routes or a topic. */
+  hasSubscribers?: boolean;
   mayWatch?: WatchesOptions["mayWatch"];
   /** For a policy with `hangs`. */
   signals?: Pick<PollerOptions, "source" | "lease">;
@@ -49,7 +51,7 @@ export class LiveExporter {
   readonly #contact = new Contact(Date.now());
 
   constructor(options: LiveExporterOptions) {
-    const exporter = new Exporter(options.clusterName, options.policy, Date.now());
+    const exporter = new Exporter(options.clusterName, options.policy, Date.now(), options.hasSubscribers);
     const isOurs = options.shard && shardTest(options.shard);
     this.#options = options;
     this.exporter = exporter;

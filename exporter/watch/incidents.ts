@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { type JobRef, jobRefSchema } from "../../events/envelope.ts";
 import { type SharedProblem, sharedProblemOf } from "../../shared/classifier/outages/shared-problem.ts";
+import { printedTimesSchema } from "../../shared/incident/printed.ts";
 import { isOpen } from "../../shared/incident/schema.ts";
 import { instant } from "../../shared/runtime/instant.ts";
 
@@ -28,6 +29,7 @@ const incidentSchema = z.object({
     scope: z.string().optional(),
     failedBy: z.string().optional(),
     closedAt: instant.optional(),
+    printed: printedTimesSchema,
     restraints: z.object({ outageSince: instant.optional() }).catch({}),
     crash: z.object({ kind: z.string(), node: z.string().optional() }).optional().catch(undefined),
     finding: z
@@ -48,6 +50,8 @@ export interface WatchedIncident {
   state: string;
   checkedAt: number;
   nextCheckAt: number;
+  /** The times of the events that a process without routes only printed. */
+  printed: { time: string }[];
   cause: string | undefined;
   gpus: number;
   /** The nodes of the affected pods. */
@@ -93,6 +97,7 @@ export class Incidents extends Map<string, WatchedIncident> {
       state,
       checkedAt,
       nextCheckAt,
+      printed: status.printed,
       cause: finding?.cause,
       gpus: finding?.gpus ?? 0,
       nodes: open ? (finding?.pods.map(({ node }) => node) ?? []) : [],

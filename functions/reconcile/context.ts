@@ -24,6 +24,8 @@ export interface Host {
   nodePublisher?: Publisher<NodeEvent>;
   /** The routes that want an event, where the host delivers to them itself. */
   routesOf?(event: OutboundEvent): string[];
+  /** The host has neither routes nor a topic. */
+  onlyPrints?: boolean;
   installation: Installation;
   /** What the installation may do, for a job in this namespace. The first call makes requests. */
   rights(namespace?: string): Promise<Rights>;

@@ -1,12 +1,10 @@
 import { eventsNeeded } from "../../shared/classifier/detectors/index.ts";
-import { HEARTBEAT } from "../../shared/decision/active.ts";
 import type { Inputs, JobInputs, Message } from "../../shared/decision/inputs.ts";
-import { type Incident, newIncident, readIncident } from "../../shared/incident/incident.ts";
-import { isOpen } from "../../shared/incident/schema.ts";
+import { newIncident, readIncident } from "../../shared/incident/incident.ts";
 import { readOwnerChain, readSnapshot } from "../../shared/kubernetes/api/read-snapshot.ts";
 import { effectivePolicy } from "../../shared/policy/effective.ts";
-import { MINUTE } from "../../shared/runtime/duration.ts";
 import type { Context } from "./context.ts";
+import { isAnothersToCheck } from "./other-processes.ts";
 
 /**
  * Reads what every check needs. Undefined for a job that is not this installation's to check. The incident is read
@@ -23,8 +21,8 @@ export async function read(message: Message, context: Context): Promise<Inputs |
   const isOutermost = ownerChain?.job.ref.uid === ref.uid;
   if (ownerChain && !isOutermost && !stored)
     return read({ ...message, job: ownerChain.job.ref, failure: undefined }, context);
-  if (ownerChain && stored && isEnforcedElsewhere(stored, context)) {
-    context.log.warn({ job: ref }, "another unstick enforces on this job, so this one leaves it alone");
+  if (ownerChain && stored && isAnothersToCheck(stored, context)) {
+    context.log.warn({ job: ref }, "another unstick is in charge of this job, so this one leaves it alone");
     return undefined;
   }
 
@@ -40,16 +38,4 @@ export async function read(message: Message, context: Context): Promise<Inputs |
   const isDue = plan !== undefined && (plan.at ?? now) <= now;
   const snapshot = await readSnapshot(cluster, ownerChain, (tree) => eventsNeeded(tree, memory, message, isDue));
   return { ...inputs, snapshot, policy };
-}
-
-/**
- * Somebody tries `unstick run` against a cluster that has an installation. If it marked the incident as observed, the
- * installation would confirm the problem again and again, and never act.
- */
-function isEnforcedElsewhere({ status }: Incident, { installation, now }: Context): boolean {
-  return (
-    !installation.enforce &&
-    status.mode === "enforce" &&
-    now() < Math.max(status.checkedAt + HEARTBEAT, isOpen(status.state) ? status.nextCheckAt : 0) + MINUTE
-  );
 }

@@ -26,6 +26,7 @@ export async function exportToSqs(
     queue,
     signals,
     mayWatch: rights.mayWatch,
+    hasSubscribers: true,
     log,
   });
   monitor?.follow(live, options.watchSilence, options.metricsByNamespace);

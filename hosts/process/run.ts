@@ -38,6 +38,7 @@ export async function run(options: HostOptions & WatchingOptions & ActingOptions
     publisher,
     nodePublisher: publisher,
     routesOf: dispatcher?.routesOf,
+    onlyPrints: !dispatcher,
     installation: inspector.withCurrentNamespaces(installation),
     rights: (namespace?: string) => rights.of(installation, namespace),
     now: Date.now,
@@ -64,6 +65,7 @@ export async function run(options: HostOptions & WatchingOptions & ActingOptions
     queue,
     signals,
     mayWatch: rights.mayWatch,
+    hasSubscribers: !host.onlyPrints,
     log,
   });
   monitor?.follow(live, options.watchSilence, options.metricsByNamespace);

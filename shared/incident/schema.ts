@@ -10,6 +10,7 @@ import { instant } from "../runtime/instant.ts";
 import { waitReasonSchema } from "../waits/follow-wait.ts";
 import { failedRunSchema } from "./failed-run.ts";
 import { overstaySchema } from "./overstays.ts";
+import { printedSchema } from "./printed.ts";
 import { undeliveredSchema } from "./undelivered.ts";
 
 /** Any name, so that a release can read the incidents of a later one. */
@@ -122,6 +123,8 @@ export const statusSchema = z.object({
     .describe("The AppWrapper that makes the job again. Its attempts share the key."),
   outbox: z.array(publishedEventSchema).describe("Events still to publish."),
   undelivered: undeliveredSchema(publishedEventSchema),
+  printed: printedSchema(publishedEventSchema),
+  hasSubscribers: z.boolean().optional().describe("The last check was by a process with routes or a topic."),
 });
 export type Status = z.infer<typeof statusSchema>;
 
