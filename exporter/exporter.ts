@@ -71,7 +71,7 @@ export class Exporter {
     else if (resource === INCIDENTS)
       this.#observeIncident(this.#incidents.parse(object, tick, this.#startedAt), deleted, now);
     else if (resource === NODES) this.#nodes.observe(object, deleted, tick, now);
-    else if (resource === NODE_INCIDENTS) this.#nodes.observeIncident(object, deleted, tick, now);
+    else if (resource === NODE_INCIDENTS) this.#nodes.observeIncident(object, deleted, tick, now, this.#hasSubscribers);
     else if (WORKLOAD_VERSIONS.includes(resource))
       this.#progress.admissions.observe(resource, object, deleted, tick, now);
     else if (resource === EVENTS) {

@@ -7,6 +7,7 @@ import { metadataSchema, parseMeta } from "../kubernetes/objects/meta.ts";
 import { NODE_INCIDENTS } from "../kubernetes/objects/resource.ts";
 import { instant, isoOf } from "../runtime/instant.ts";
 import { LABELS } from "./incident.ts";
+import { printedSchema } from "./printed.ts";
 import { undeliveredLabel, undeliveredSchema } from "./undelivered.ts";
 
 /** Stored by users. A change must still read every NodeIncident of `unstick.dev/v1`: add optional fields only. */
@@ -31,6 +32,7 @@ export const nodeStatusSchema = z.object({
   nextCheckAt: instant.describe("When the exporter asks for the next check."),
   outbox: z.array(nodeEventSchema).describe("Events still to publish."),
   undelivered: undeliveredSchema(nodeEventSchema),
+  printed: printedSchema(nodeEventSchema),
 });
 export type NodeStatus = z.infer<typeof nodeStatusSchema>;
 

@@ -317,6 +317,10 @@ describe("a kubeconfig that kubectl takes", () => {
     expect(() => connectByKubeconfig({ context: "old" })).toThrow('no usable context "old"');
   });
 
+  it("is refused by line and cause if it was pasted with its code fence", async () => {
+    await expect(connectWith(file("fenced", "```yaml\nusers: []\n```\n"))).rejects.toThrow("fenced:1: a Markdown code");
+  });
+
   it("may be in UTF-16, as PowerShell saves it", async () => {
     const path = kubeconfig({ server: (await startServer()).url });
     writeFileSync(path, `\ufeff${readFileSync(path, "utf8")}`, "utf16le");

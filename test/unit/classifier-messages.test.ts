@@ -147,3 +147,8 @@ test.each(["worker", "launcher"])("an MPIJob's Event about its refused %s is rea
   const message = `${role} pod created failed: pods "a" is forbidden: no PriorityClass with name high was found`;
   expect(diagnoseJobEvent({ reason: "MPIJobFailed", message }, [])?.cause).toBe("PodClassMissing");
 });
+
+test("a message that was copied from a web page, with no-break spaces, has the same cause", () => {
+  const message = 'secret "hub" not found'.replaceAll(" ", "\u00a0");
+  expect(diagnose("container", { reason: "CreateContainerConfigError", message }, []).cause).toBe("SecretMissing");
+});

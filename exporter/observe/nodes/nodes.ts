@@ -8,6 +8,7 @@ import { blames, judgeNode, proofOfRecovery } from "../../../shared/classifier/n
 import { couldFit, nearestMiss } from "../../../shared/classifier/nodes/fit.ts";
 import { whyCapIsReached } from "../../../shared/classifier/nodes/pools.ts";
 import { type NodeStatus, parseNodeIncident } from "../../../shared/incident/node-incident.ts";
+import { recentlyPrinted } from "../../../shared/incident/printed.ts";
 import { isQuarantined, type Node, parseNode } from "../../../shared/kubernetes/objects/node.ts";
 import type { Placement } from "../../../shared/kubernetes/objects/placement.ts";
 import type { Policy } from "../../../shared/policy/schema.ts";
@@ -81,8 +82,9 @@ export class Nodes {
     this.judgeAt(entry.name, now);
   }
 
-  observeIncident(object: unknown, deleted: boolean, tick: number, now: number): void {
+  observeIncident(object: unknown, deleted: boolean, tick: number, now: number, hasSubscribers: boolean): void {
     const { node, status } = parseNodeIncident(object);
+    if (hasSubscribers && recentlyPrinted(status.printed, now).length > 0) status.nextCheckAt = now;
     const entry = this.entry(node.name);
     const before = entry.incident;
     entry.incident = deleted ? undefined : status;

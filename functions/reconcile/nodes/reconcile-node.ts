@@ -1,6 +1,7 @@
 import type { NodeChangedEvent } from "../../../events/node.ts";
 import { readControlLease, reserveQuarantine } from "../../../shared/incident/control-lease.ts";
 import { type NodeIncident, parseNodeIncident, saveNodeIncident } from "../../../shared/incident/node-incident.ts";
+import { recentlyPrinted, republished } from "../../../shared/incident/printed.ts";
 import { hasStatus, readObject } from "../../../shared/kubernetes/api/cluster.ts";
 import { type Node, parseNode, quarantineWrite } from "../../../shared/kubernetes/objects/node.ts";
 import { scrub } from "../../../shared/kubernetes/objects/privacy.ts";
@@ -112,6 +113,14 @@ async function saveAndPublish(incident: NodeIncident, context: Context): Promise
   const { cluster, installation } = context;
   const { node, status, stored } = incident;
   const now = context.now();
+  if (!context.onlyPrints) {
+    const printed = recentlyPrinted(status.printed, now);
+    status.outbox = [
+      ...printed.map((event) => republished(event, { cluster: installation.cluster })),
+      ...status.outbox,
+    ];
+    status.printed = undefined;
+  }
   const keptUntil = (status.clearedAt ?? now) + installation.policy.retention;
   const nextCheckAt = status.state === "Suspect" ? status.nextCheckAt : keptUntil;
   if (status.state === "Cleared" && keptUntil <= now && stored && status.outbox.length === 0) {

@@ -126,3 +126,8 @@ spec:
                   description: Events that routes of `unstick run` have yet to take. One that a route refused is a dead letter.
                   items:
                     x-kubernetes-preserve-unknown-fields: true
+                printed:
+                  type: array
+                  description: Recent events that `unstick run` only printed, since it has no routes.
+                  items:
+                    x-kubernetes-preserve-unknown-fields: true

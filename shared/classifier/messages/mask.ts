@@ -27,6 +27,7 @@ const NAMED_PLACES: [RegExp, string][] = [
 export function mask(message: string): string {
   const unquoted = clip(message, LONGEST_MESSAGE)
     .toLowerCase()
+    .replaceAll("\u00a0", " ")
     .replace(/(?<!\\)\\*"[^"\s]*"|`[^`\s]*`|(?<=\s)'[^'\s]*'|<[^<>\s]*>/g, '""');
   const shaped = unquoted.replace(/\S+/g, (word) => {
     let end = word.length;

@@ -6,7 +6,9 @@ import type { Cluster, User } from "@kubernetes/client-node/dist/config_types.js
 import { parseDocument } from "yaml";
 import * as z from "zod";
 import { firstIssue } from "../../../events/envelope.ts";
+import { InputError } from "../../files/input-error.ts";
 import { encodingOf } from "../../files/text.ts";
+import { refuseStrayLine } from "../../files/yaml-mistakes.ts";
 import { messageOf, UserError } from "../../runtime/errors.ts";
 import { credentialPlugin, pluginSchema } from "./credential-plugin.ts";
 import { oidcProvider, type Tokens } from "./oidc.ts";
@@ -49,8 +51,9 @@ export function readKubeconfig(file: string): KubeconfigFile {
     });
     return { clusters, users, contexts: config.contexts, currentContext: config.currentContext };
   } catch (cause) {
+    if (cause instanceof InputError) throw cause.in(file);
     // Only the first line: the rest quotes the file, which holds credentials.
-    const [problem] = (cause instanceof z.ZodError ? firstIssue(cause) : messageOf(cause)).split("\n");
+    const [problem] = (cause instanceof z.ZodError ? firstIssue(cause) : messageOf(cause)).split(/:?\n/);
     throw new UserError(`Cannot read the kubeconfig ${file}: ${problem}`, "Check it with `kubectl config view`.");
   }
 }
@@ -58,6 +61,7 @@ export function readKubeconfig(file: string): KubeconfigFile {
 function readYaml(file: string) {
   const bytes = readFileSync(file);
   const text = new TextDecoder(encodingOf(bytes)).decode(bytes).replace(/\r\n?/g, "\n");
+  for (const [index, line] of text.split("\n").entries()) refuseStrayLine(line, index + 1);
   const document = parseDocument(text, { merge: true, uniqueKeys: false, logLevel: "error" });
   if (document.errors[0]) throw document.errors[0];
   return document;

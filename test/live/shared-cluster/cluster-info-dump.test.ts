@@ -1,7 +1,5 @@
 import { dirname, join } from "node:path";
 import { expect, it } from "vitest";
-import { readDumps } from "../../../cli/scan/read-dumps.ts";
-import { PODS } from "../../../shared/kubernetes/objects/resource.ts";
 import { sharedCluster } from "../../harness/cluster/shared.ts";
 import { exec } from "../../harness/exec.ts";
 import { QUICK_POLICY, suiteFiles } from "../../harness/product.ts";
@@ -49,8 +47,8 @@ describeTier("cluster", "kubectl cluster-info dump", () => {
     await expect.poll(findings).toEqual({
       checked: 6,
       typo: "ImageNotFound",
-      crashes: expect.stringMatching(/^CrashLoop/),
-      "new-pods-crash": expect.stringMatching(/^CrashLoop/),
+      crashes: `CrashLoop: ${ERROR}`,
+      "new-pods-crash": `CrashLoop: ${ERROR}`,
       "no-account": "ServiceAccountMissing",
       "no-secret": "SecretMissing",
     });
@@ -63,12 +61,8 @@ describeTier("cluster", "kubectl cluster-info dump", () => {
     const env = { PATH: `${cluster.bin}:${process.env.PATH}`, KUBECONFIG: cluster.kubeconfig, HOME: dirname(policy) };
     await exec("sh", ["-c", `${script} && tar -czf ${archive} -C ${folder} .`], { env });
     const live = await findings();
-    const [{ metadata }] = await cluster.list("pods", team, "job-name=new-pods-crash");
     for (const source of [json, yaml, folder, archive]) {
       expect(await findings("-f", source), source).toEqual(live);
-      const inventory = await readDumps([source], { kinds: [] });
-      const pod = { resource: PODS, namespace: team, name: metadata.name };
-      expect(await inventory.cluster.logTail(pod, "main", 1, false), source).toBe(ERROR);
     }
   });
 });
