@@ -18,7 +18,7 @@ it("refuses an object with too many array elements, also where YAML aliases mult
 it("refuses a declared field that is thousands of levels deep", async () => {
   const test = { field: `status${".a".repeat(100_000)}`, in: ["x"] };
   const kinds = [{ apiVersion: "example.com/v1", kind: "A", resource: "as", succeeded: test, failed: test }];
-  await expect(loadPolicy(save("policy.json", JSON.stringify({ kinds })))).rejects.toThrow(/field.*256/);
+  await expect(loadPolicy(save("policy.json", JSON.stringify({ kinds })))).rejects.toThrow(/field.*at most 20 levels/);
 });
 
 it("refuses samples of metrics that come faster than a recorder writes them", async () => {
