@@ -2,13 +2,17 @@ import * as z from "zod";
 
 const value = z.union([z.string(), z.number(), z.boolean()]);
 
-/** A schema is built for each level of a path. */
+/** Copying a field takes memory that grows with the square of its depth. */
 const MAX_LEVELS = 20;
 
 const stateTest = (path: RegExp, example: string) =>
   z
     .strictObject({
-      field: z.string().regex(path, `expected a path such as ${example}`).refine((field) => field.split(".").length <= MAX_LEVELS, `expected at most ${MAX_LEVELS} levels`).optional(),
+      field: z
+        .string()
+        .regex(path, `expected a path such as ${example}`)
+        .refine((field) => field.split(".").length <= MAX_LEVELS, `expected at most ${MAX_LEVELS} levels`)
+        .optional(),
       in: z.array(value).min(1).optional(),
       condition: z.string().min(1).optional().describe("The type of an entry of status.conditions that is True."),
     })
