@@ -88,8 +88,11 @@ describe("the output of kubectl cluster-info dump", () => {
       const parts = [json({ a: 1 }), marker("START"), log, marker("END"), json({ b: "é" })];
       async function* chunks() {
         const bytes = Buffer.concat(parts.map((part) => Buffer.from(part)));
-        for (let at = 0, turn = 0; at < bytes.length; turn++)
-          yield bytes.subarray(at, (at += sizes[turn % sizes.length]));
+        for (let at = 0, turn = 0; at < bytes.length; turn++) {
+          const size = sizes[turn % sizes.length];
+          yield bytes.subarray(at, at + size);
+          at += size;
+        }
       }
       const { values, error } = await drain(parseDocuments(chunks(), "in", new LogSections(() => {})));
       expect([values, error]).toEqual([[{ a: 1 }, { b: "é" }], undefined]);
@@ -178,7 +181,12 @@ describe("a bundle", () => {
 it.for([
   ["probed, under an operator, is a service", "InstanceManager", { livenessProbe: {} }, 0],
   ["with no probe is a job", "InstanceManager", {}, 1],
-  ["probed, with a GPU, is a job", "Training", { readinessProbe: {}, resources: { limits: { "nvidia.com/gpu": 1 } } }, 1],
+  [
+    "probed, with a GPU, is a job",
+    "Training",
+    { readinessProbe: {}, resources: { limits: { "nvidia.com/gpu": 1 } } },
+    1,
+  ],
   ["probed, with no owner, is a job", undefined, { livenessProbe: {} }, 1],
 ])("a pod that never restarts: %s", async ([, kind, more, jobs]) => {
   const ownerReferences = kind && [{ apiVersion: "example.com/v1", kind, name: "one", uid: "1", controller: true }];
