@@ -57,7 +57,7 @@ async function printScan(
   const suspects = await suspectsIn(inventory, policy, flags.filename !== undefined || namespace === undefined);
   const byStatus = (await assess(inventory, policy, suspects)).filter(isInScope);
   const crashing = problemsOf(byStatus).flatMap(({ job, finding }) => (isAboutCrash(finding) ? job.uid : []));
-  const { crashes, unseen: unread } = await readCrashes(crashing, inventory, policy, cluster);
+  const { crashes, unseen: unread } = await readCrashes(crashing, inventory, policy, cluster ?? inventory.cluster);
   unseen.push(...unread);
   // What a log says of a crash changes the plan.
   const hasLogs = [...crashes.values()].some(({ source }) => source === "log");

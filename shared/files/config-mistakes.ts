@@ -51,7 +51,7 @@ function unknownKeys(issue: z.core.$ZodIssue): { parent: Path; key: string }[] {
 function explain(issue: z.core.$ZodIssue, context: Context): [problem: string, remedy: string] {
   const where = describePath(issue.path, context);
   const { input } = issue;
-  if (input === undefined && (issue.code === "invalid_type" || issue.code === "invalid_value")) {
+  if (input === undefined && ["invalid_type", "invalid_value", "invalid_union"].includes(issue.code)) {
     const parent = describePath(issue.path.slice(0, -1), context);
     return [`missing key ${quote(String(issue.path.at(-1)))} in ${parent}`, "Add it."];
   }
@@ -82,7 +82,8 @@ function adviceOn(issue: z.core.$ZodIssue): string {
   if (issue.code === "invalid_key") return asSentence(issue.issues[0]?.message ?? issue.message);
   const options =
     issue.code === "invalid_union" ? issue.errors.map(([first]) => first && expectation(first)) : [expectation(issue)];
-  return options.length > 0 && options.every(Boolean)
+  const hasOwnMessage = issue.code === "invalid_union" && issue.message !== "Invalid input";
+  return !hasOwnMessage && options.length > 0 && options.every(Boolean)
     ? `It must be ${options.join(" or ")}.`
     : asSentence(issue.message);
 }
@@ -123,7 +124,8 @@ function describePath(path: Path, { what }: Context): string {
 function describeValue(value: unknown): string {
   if (value === null) return "empty";
   if (typeof value === "object") return Array.isArray(value) ? "a list" : "a mapping";
-  return typeof value === "string" ? quote(value) : String(value);
+  // A signing key or a URL that was pasted in the wrong place is a secret, and this message may be logged.
+  return typeof value === "string" ? quote(value.replace(/^(whsec_|https?:\/\/).+/s, "$1…")) : String(value);
 }
 
 function suggest(typed: string, valid: string[], noun: string): string {

@@ -1,6 +1,7 @@
 import { gzipSync } from "node:zlib";
 import { expect, it } from "vitest";
 import * as z from "zod";
+import { routesSchema } from "../../functions/notify/routes.ts";
 import { checkConfigFile, readConfigFile } from "../../shared/files/config-file.ts";
 import { DURATION_FORMS, parseDuration } from "../../shared/runtime/duration.ts";
 import { UserError } from "../../shared/runtime/errors.ts";
@@ -77,4 +78,16 @@ it("stops at 50 mistakes, and refuses a file that no ConfigMap could hold", asyn
   const mistakes = async (text) => (await checkConfigFile(save("many.yaml", text), schema, "policy")).mistakes;
   expect(await mistakes(keys(500))).toHaveLength(50);
   expect((await mistakes(keys(200_000))).map(String)).toEqual([expect.stringContaining("limit of 1 MiB")]);
+});
+
+it.for([
+  ["webhook: {url: 'https://example.com'}", 'missing key "signingKey" in routes[0].webhook'],
+  ["webhook: {url: 'https://example.com', signingKey: whsec_PRIVATE}", "a reference to a secret"],
+  ["webhook: {url: 'https://example.com', signingKey: {env: whsec_PRIVATE}}", "signingKey"],
+  ["slack: {url: 'https://example.com/PRIVATE'}", "a reference to a secret"],
+])("a routes file's mistake is named, and no secret is quoted: %s", async ([target, text]) => {
+  const path = save("routes.yaml", `version: 1\nroutes:\n- name: a\n  ${target}\n`);
+  const { message } = await readConfigFile(path, routesSchema, "routes file").catch((error) => error);
+  expect(message).toContain(text);
+  expect(message).not.toContain("PRIVATE");
 });
