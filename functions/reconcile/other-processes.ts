@@ -23,16 +23,18 @@ export function isAnothersToCheck({ status }: Incident, { installation, onlyPrin
 export function takeOverPrinted(inputs: Inputs | JobInputs, { onlyPrints }: Host): Inputs | JobInputs {
   const { incident, installation, message, now } = inputs;
   const { status } = incident;
-  if (onlyPrints) return { ...inputs, incident: { ...incident, status: { ...status, hasSubscribers: undefined } } };
+  if (onlyPrints) return { ...inputs, incident: { ...incident, status: { ...status, hasSubscribers: false } } };
 
   const job = "snapshot" in inputs ? inputs : undefined;
   const mode = job?.policy.mode ?? status.mode;
   const labels = job
     ? publishedLabels(installation.policy, [job.snapshot.job, ...job.snapshot.parents])
     : (message.failure?.labels ?? status.labels);
-  const taken = recentlyPrinted(status.printed, now).flatMap((event) =>
+  // The other process saves its events in the outbox before it prints them.
+  const [theirs, ours] = status.hasSubscribers === false ? [status.outbox, []] : [[], status.outbox];
+  const taken = [...recentlyPrinted(status.printed, now), ...theirs].flatMap((event) =>
     mode === "off" ? [] : republished(event, { cluster: installation.cluster, mode, labels }),
   );
-  const own = { ...status, outbox: [...taken, ...status.outbox], printed: undefined, hasSubscribers: true };
+  const own = { ...status, outbox: [...taken, ...ours], printed: undefined, hasSubscribers: true };
   return { ...inputs, incident: { ...incident, status: own } };
 }

@@ -124,7 +124,7 @@ export const statusSchema = z.object({
   outbox: z.array(publishedEventSchema).describe("Events still to publish."),
   undelivered: undeliveredSchema(publishedEventSchema),
   printed: printedSchema(publishedEventSchema),
-  hasSubscribers: z.boolean().optional().describe("The last check was by a process with routes or a topic."),
+  hasSubscribers: z.boolean().optional().describe("Whether the last check was by a process with routes or a topic."),
 });
 export type Status = z.infer<typeof statusSchema>;
 

@@ -114,11 +114,8 @@ async function saveAndPublish(incident: NodeIncident, context: Context): Promise
   const { node, status, stored } = incident;
   const now = context.now();
   if (!context.onlyPrints) {
-    const printed = recentlyPrinted(status.printed, now);
-    status.outbox = [
-      ...printed.map((event) => republished(event, { cluster: installation.cluster })),
-      ...status.outbox,
-    ];
+    const events = [...recentlyPrinted(status.printed, now), ...status.outbox];
+    status.outbox = events.map((event) => republished(event, { cluster: installation.cluster }));
     status.printed = undefined;
   }
   const keptUntil = (status.clearedAt ?? now) + installation.policy.retention;

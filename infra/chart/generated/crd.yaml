@@ -216,4 +216,4 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                 hasSubscribers:
                   type: boolean
-                  description: The last check was by a process with routes or a topic.
+                  description: Whether the last check was by a process with routes or a topic.

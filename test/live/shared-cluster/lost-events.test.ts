@@ -1,10 +1,10 @@
 import { beforeAll, it, vi } from "vitest";
-import { sharedCluster } from "../harness/cluster/shared.ts";
-import { eventsOf, installIncidentCrd, suiteFiles } from "../harness/product.ts";
-import { createAccount } from "../harness/rbac.ts";
-import { startReceiver } from "../harness/receiver.ts";
-import { describeTier } from "../harness/tiers.ts";
-import { startUnstick } from "../harness/unstick.ts";
+import { sharedCluster } from "../../harness/cluster/shared.ts";
+import { eventsOf, installIncidentCrd, suiteFiles } from "../../harness/product.ts";
+import { createAccount } from "../../harness/rbac.ts";
+import { startReceiver } from "../../harness/receiver.ts";
+import { describeTier } from "../../harness/tiers.ts";
+import { startUnstick } from "../../harness/unstick.ts";
 
 const KEY = `whsec_${btoa("k".repeat(32))}`;
 const WAITING = { timeout: 120_000, interval: 500 };
@@ -32,10 +32,15 @@ describeTier("cluster", "an installation's webhook", () => {
     const namespace = await cluster.namespace(prefix);
     const { kubeconfig } = await createAccount(cluster, namespace, "run", { watch: true, mode: "observe" });
     const { url, requests } = await startReceiver();
-    const routes = save(`${prefix}-routes.json`, { version: 1, routes: [{ name: "hook", webhook: { url, signingKey: { env: "KEY" } } }] });
+    const routes = save(`${prefix}-routes.json`, {
+      version: 1,
+      routes: [{ name: "hook", webhook: { url, signingKey: { env: "KEY" } } }],
+    });
     const policy = save(`${prefix}-policy.json`, { publishLabels: ["team"] });
     async function run(...flags) {
-      const unstick = startUnstick(["run", "--namespaces", namespace, ...flags], { env: { KUBECONFIG: kubeconfig, KEY } });
+      const unstick = startUnstick(["run", "--namespaces", namespace, ...flags], {
+        env: { KUBECONFIG: kubeconfig, KEY },
+      });
       onTestFinished(() => unstick.stop());
       await unstick.waitForLog(/"watching"/);
       return unstick;
