@@ -92,7 +92,7 @@ export class Simulation {
     const cluster: Cluster = {
       get: (target) => this.cluster.get(target),
       list: (resource, query, parse) => this.cluster.list(resource, query, parse),
-      logTail: options.logTail ?? ((...asked) => this.cluster.logTail(...asked)),
+      logTail: options.logTail ?? ((pod, name, lines, previous) => this.cluster.logTail(pod, name, lines, previous)),
       write: async (write) => {
         const { resource, namespace, name } = write.target;
         const before = this.cluster.table(resource).get(namespace, name);

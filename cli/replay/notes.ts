@@ -36,12 +36,13 @@ export const nodeNotesOf = ({ entries }: NodeTimeline): string[] =>
 
 /** What a reader must know about a job, beside its events. */
 export function jobNotesOf(job: JobTimeline, nodes: NodeTimeline[], clock: (time: number) => string): string[] {
-  const { entries, recoveredAt } = job;
+  const { entries, recoveredAt, crash } = job;
   const last = entries.at(-1);
   const tainted = nodes.find((node) =>
     entries.some(({ problem }) => problem.pods[0]?.node === node.name && isTaintedAt(node, Date.parse(problem.since))),
   );
   return [
+    crash && `${crash.onlyVictims ? "A pod that lost a peer" : "The first error"}, in ${crash.pod}: ${crash.error}`,
     recoveredAt && `Failed too soon: the recording shows that it got going at ${clock(recoveredAt)}.`,
     last && isOngoing(last) && nextStepOf(last, clock),
     tainted &&

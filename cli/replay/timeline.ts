@@ -1,6 +1,8 @@
 import * as z from "zod";
 import type { JobRef } from "../../events/envelope.ts";
 import type { JobStuckEvent, Problem, PublishedEvent } from "../../events/published.ts";
+import { type Crash, crashSchema } from "../../shared/crashes/crash.ts";
+import { NO_TEXT } from "../../shared/crashes/recorded.ts";
 import { isPod } from "../../shared/kinds/inferred.ts";
 import type { Declarations } from "../../shared/kinds/registry.ts";
 import { type Pod, parsePod } from "../../shared/kubernetes/objects/pod.ts";
@@ -30,12 +32,14 @@ export interface JobTimeline {
   /** When the recording shows that a job which the replay failed got going after all. */
   recoveredAt?: number;
   heldForOutage?: boolean;
+  /** Only a raw watch stream has one, from its termination messages. */
+  crash?: Crash;
 }
 
-/** No event says which rule held an action back, so that is read from the incident. */
-const rulesSchema = z.object({
+/** No event says which rule held an action back, or quotes a program's error, so those are read from the incident. */
+const incidentSchema = z.object({
   spec: z.object({ job: z.object({ uid: z.string() }) }),
-  status: z.object({ effects: z.array(z.object({ rule: z.string() })) }),
+  status: z.object({ effects: z.array(z.object({ rule: z.string() })).optional(), crash: crashSchema.optional() }),
 });
 
 const OUTCOMES = { suspended: "it was suspended", deleted: "it was deleted", ignored: "it opted out" };
@@ -57,7 +61,7 @@ export class Timeline {
   }
 
   readonly onWrite = ({ verb, target }: Write, now: number, result: unknown): void => {
-    if (target.resource === INCIDENTS) this.#noteRules(result);
+    if (target.resource === INCIDENTS) this.#noteIncident(result);
     if (target.resource !== PODS) return;
     if (this.#written.at !== now) this.#written = { at: now, pods: [] };
     this.#written.pods.push({ pod: parsePod(result), deleted: verb === "delete" });
@@ -79,10 +83,13 @@ export class Timeline {
     jobTimeline.entries.push({ at, problem: event.data, ...describe(event, freed, jobTimeline.entries) });
   };
 
-  #noteRules(incident: unknown): void {
-    const { spec, status } = rulesSchema.safeParse(incident).data ?? {};
+  #noteIncident(incident: unknown): void {
+    const { spec, status } = incidentSchema.safeParse(incident).data ?? {};
     const jobTimeline = spec && this.#jobTimelines.get(spec.job.uid);
-    if (jobTimeline && status?.effects.some(({ rule }) => rule === "outage")) jobTimeline.heldForOutage = true;
+    if (!jobTimeline || !status) return;
+    const { effects = [], crash } = status;
+    if (effects.some(({ rule }) => rule === "outage")) jobTimeline.heldForOutage = true;
+    if (crash && crash.source !== "status" && crash.error !== NO_TEXT) jobTimeline.crash = crash;
   }
 }
 

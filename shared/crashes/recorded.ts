@@ -4,6 +4,8 @@ import type { CrashPattern } from "./crash.ts";
 import { pickCrashedRuns } from "./pick-runs.ts";
 import { type CrashReport, reportOn, verdictOn } from "./read-crash.ts";
 
+export const NO_TEXT = "(a recording keeps no log text)";
+
 /** What a recording keeps of a report: all that a decision depends on, and no text. */
 export function recordsOf({ runs }: CrashReport): RecordedCrash[] {
   return runs.flatMap(({ key, kind, source, node }) =>
@@ -21,6 +23,6 @@ export function crashFromRecords(
     const record = records.get(run.key);
     if (!record) return verdictOn(run, "", patterns);
     const { kind, source, relayed = false } = record;
-    return { kind, source, relayed, error: "(a recording keeps no log text)" };
+    return { kind, source, relayed, error: NO_TEXT };
   });
 }

@@ -381,7 +381,9 @@ describeTier("cluster", "the commands that look and control", () => {
         const line = `doctor ${flags} --queue-url ${aws.queue.url} --topic-arn ${aws.topicArn}`;
         const { code, stdout } = await unstick(line, undefined, aws.env);
         expect(stdout.match(/^ok +\w+/gm).map((start) => start.slice(9))).toEqual(
-          "CRD Home Kinds Coverage Rights Logs Requeue Nodes Pause Liveness Outages Budget Routes Queue Topic".split(" "),
+          "CRD Home Kinds Coverage Rights Logs Requeue Nodes Pause Liveness Outages Budget Routes Queue Topic".split(
+            " ",
+          ),
         );
         expect(stdout).toMatch(/^ok +Liveness +the Lease was renewed \w+ ago/m);
         expect(code).toBe(0);
