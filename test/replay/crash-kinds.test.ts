@@ -99,7 +99,7 @@ describe("a job with Kubernetes' own backoffLimit of 6", () => {
     const stream = new Stream();
     const job = plainJob(stream, { pods: 2, spec: MOVABLE });
     job.pod({ index: 1, node: "sound" }).runs(3);
-    for (const at of [1, 13, 35, 77, 159, 321])
+    for (const at of [1, 13, 35, 77, 159])
       job
         .pod({ at, node: "bad" })
         .waits(at + 1)

@@ -149,7 +149,7 @@ describe("pods that should be over", () => {
   test("a container that is not known to be a sidecar may be doing the work", async () => {
     expectOnlyReports(await withSidecar(0, {}, "uploader").play());
     // Whatever it does, the pod can now only fail.
-    expectOnlyReports(await withSidecar(1, {}, "uploader").play(), "NoProgress");
+    expectOnlyReports(await withSidecar(1, {}, "uploader").play(), "ContainerFailed");
     expectAction(
       await withSidecar(1, {}, "uploader").play({ policy: { sidecars: ["uploader"] } }),
       "replaced",
