@@ -30,7 +30,7 @@ export function withWatching(command: Command): Command {
 
 export function withActing(command: Command): Command {
   return command
-    .option("--enforce", "replace pods and fail jobs; without it, only observe")
+    .option("--enforce", "replace pods, and requeue and fail jobs; without it, only observe")
     .addOption(
       new Option("--enforce-namespaces <names>", "enforce only in these, and observe elsewhere").argParser(
         listArgument,

@@ -27,7 +27,7 @@ const GROUPS = {
 /** A command's file declares its flags, and imports what does the work only when it runs. That keeps --help quick. */
 export function createProgram(): Command {
   const program = new Command(INVOCATION)
-    .description("Finds stuck Kubernetes jobs, names the cause, and replaces the bad pod or fails the job.")
+    .description("Finds stuck Kubernetes jobs, names the cause, frees their GPUs, and runs them again where it can.")
     .version(manifest.version)
     .configureOutput({ outputError: (text, write) => write(text.replace(/^error: /, "unstick: ")) })
     .addHelpText("after", examples("unstick scan -A", "unstick explain job/train -n research", "unstick scan --help"));

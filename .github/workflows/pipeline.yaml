@@ -1,5 +1,5 @@
 # Tests every change, and drafts a release from a tag.
-# Deploys main once the repository has the variables that docs/deployment.md lists.
+# Deploys main once the repository has the variables that docs/tasks/aws.md lists.
 name: pipeline
 
 on:

@@ -3,7 +3,7 @@ import { examples, namespaceOption, withCluster } from "../flags.ts";
 
 export function addPauseAndResume(program: Command): void {
   const commands = [
-    ["pause", "stop replacing pods and failing jobs, and keep reporting"],
+    ["pause", "stop acting on jobs and nodes, and keep reporting"],
     ["resume", "act again after a pause, once each problem is confirmed again"],
   ] as const;
   for (const [name, description] of commands) {

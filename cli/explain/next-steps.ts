@@ -17,17 +17,19 @@ export interface Step {
 export function nextSteps(explanation: Explanation, now: number, clusterFlags: string): Step[] {
   const job = jobOf(explanation);
   const kubectl = (...words: string[]) => `kubectl ${[...words, "-n", job.namespace].map(shellWord).join(" ")}`;
-  const { finding, mayAct, overdue } = presentOf(explanation, now);
+  const isRequeued =
+    explanation.is === "recorded"
+      ? isSuspended(explanation.incident.status.requeue)
+      : explanation.assessment.requeueMark !== undefined;
+  const { finding: last, mayAct, overdue } = presentOf(explanation, now);
+  // The pods of a requeued job are gone.
+  const finding = isRequeued ? undefined : last;
   const [wait] = explanation.waits ?? [];
   const [culprit] = finding?.pods ?? [];
   const logs = finding && logsCommand(job.namespace, finding);
   const details = explanation.deleted
     ? kubectl("get", "events", `--field-selector=involvedObject.uid=${job.uid}`)
     : kubectl(...(culprit ? ["describe", `pod/${culprit.name}`] : (wait?.see ?? ["describe", jobName(job)])));
-  const isRequeued =
-    explanation.is === "recorded"
-      ? isSuspended(explanation.incident.status.requeue)
-      : explanation.assessment.requeueMark !== undefined;
   const steps = [
     logs && { why: "To read why it crashed", command: logs },
     { why: "For details", command: details },

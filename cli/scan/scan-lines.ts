@@ -15,12 +15,14 @@ import { indented } from "../output/fields.ts";
 import { INVOCATION } from "../output/invocation.ts";
 import { type Cell, tableLines } from "../output/table.ts";
 import { counted, safeText } from "../output/text.ts";
+import { type Requeued, requeuedLines } from "./requeued.ts";
 
 export type Row = Problem & { job: JobRef; crash?: Crash };
 
 interface Scan {
   /** The worst first. */
   rows: Row[];
+  requeued: Requeued[];
   nodes: SuspectNode[];
   checked: number;
   optedOut: number;
@@ -30,7 +32,7 @@ interface Scan {
 }
 
 export function scanLines(scan: Scan, wide: boolean, paint: Paint): string[] {
-  const { rows, nodes, now, namespace, source } = scan;
+  const { rows, requeued, nodes, now, namespace, source } = scan;
   const [worst] = rows;
   const next = (text: string) => (source.is === "cluster" ? [paint("dim", safeText(text + source.flags))] : []);
   const suspects =
@@ -38,6 +40,7 @@ export function scanLines(scan: Scan, wide: boolean, paint: Paint): string[] {
   const nodeLines = suspects.flatMap((lines) => [...lines, ""]);
   if (!worst) {
     return [
+      ...requeuedLines(requeued, paint),
       ...nodeLines,
       summary(scan, paint),
       ...(namespace ? next(`For every namespace: ${INVOCATION} scan -A`) : []),
@@ -48,6 +51,7 @@ export function scanLines(scan: Scan, wide: boolean, paint: Paint): string[] {
     ...remedies(rows, paint),
     ...errors(rows, paint),
     "",
+    ...requeuedLines(requeued, paint),
     ...nodeLines,
     summary(scan, paint),
     ...next(`For details of one job: ${INVOCATION} explain ${jobName(worst.job)} -n ${worst.job.namespace}`),
@@ -102,7 +106,7 @@ function errors(rows: Row[], paint: Paint): string[] {
   return more > 0 ? [...lines, "", `-o json has ${counted(more, "more error")}.`] : lines;
 }
 
-function summary({ rows, nodes, checked, optedOut, namespace, now, source }: Scan, paint: Paint): string {
+function summary({ rows, requeued, nodes, checked, optedOut, namespace, now, source }: Scan, paint: Paint): string {
   const stuck = rows.filter(({ state }) => state === "Stuck");
   const suspects = rows.length - stuck.length;
   const gpus = stuck.reduce((sum, { finding }) => sum + finding.gpus, 0);
@@ -117,6 +121,7 @@ function summary({ rows, nodes, checked, optedOut, namespace, now, source }: Sca
   return [
     paint(stuck.length > 0 ? "red" : "green", verdict),
     suspects > 0 && `It is too early to tell for ${counted(suspects, "suspect job")}.`,
+    requeued.length > 0 && `unstick has requeued ${counted(requeued.length, "job")}.`,
     nodes.length > 0 && paint("red", `${counted(nodes.length, "node")} ${nodes.length > 1 ? "are" : "is"} suspect.`),
     optedOut > 0 && `${counted(optedOut, "job")} opted out.`,
     source.is === "dump" &&

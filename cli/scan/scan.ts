@@ -20,6 +20,7 @@ import { type NotCovered, notCoveredLines } from "./not-covered.ts";
 import { problemData } from "./problem-data.ts";
 import { isAboutCrash, readCrashes } from "./read-crashes.ts";
 import { readDumps } from "./read-dumps.ts";
+import { requeuedData, requeuedIn } from "./requeued.ts";
 import { type Row, scanLines } from "./scan-lines.ts";
 
 interface ScanFlags extends ScopeFlags {
@@ -66,6 +67,7 @@ async function printScan(
   const nodes = suspects.filter(({ name, jobs }) => used.has(name) || jobs.some(isInScope));
   const active = all.filter(({ state, problem }) => state.is === "active" || problem);
   const rows = problemsOf(active).map((row) => ({ ...row, crash: crashes.get(row.job.uid) }));
+  const requeued = requeuedIn(all);
   const optedOut = active.filter((job) => job.optedOut).length;
   const checked = active.length - optedOut;
   const notCovered: NotCovered = {
@@ -90,7 +92,11 @@ async function printScan(
       ...problemData(problem),
       crash: crash && { kind: crash.kind, error: crash.error },
     }));
-    const found = { jobs, suspectNodes: nodes.length > 0 ? nodes.map(nodeData) : undefined };
+    const found = {
+      jobs,
+      requeued: requeued.length > 0 ? requeued.map(requeuedData) : undefined,
+      suspectNodes: nodes.length > 0 ? nodes.map(nodeData) : undefined,
+    };
     await printData(flags.output, {
       at: now ? isoOf(now) : undefined,
       namespace,
@@ -106,7 +112,11 @@ async function printScan(
       : ({ is: "cluster", flags: sameCluster(flags) } as const);
     const paint = painter();
     printLines([
-      ...scanLines({ rows, nodes, checked, optedOut, now, namespace, source }, flags.output === "wide", paint),
+      ...scanLines(
+        { rows, requeued, nodes, checked, optedOut, now, namespace, source },
+        flags.output === "wide",
+        paint,
+      ),
       ...notCoveredLines(notCovered, { policy, isDump: !cluster, hasJobs: checked > 0 }, paint),
     ]);
   }

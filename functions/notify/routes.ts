@@ -100,5 +100,5 @@ export type Routes = z.infer<typeof routesSchema>;
 export function parseRoutes(document: unknown, origin: string): Routes {
   const parsed = routesSchema.safeParse(document);
   if (parsed.success) return parsed.data;
-  throw new UserError(`The routes in ${origin} are invalid (${firstIssue(parsed.error)})`, "See docs/subscribing.md.");
+  throw new UserError(`The routes in ${origin} are invalid (${firstIssue(parsed.error)})`, "See docs/tasks/notify.md.");
 }

@@ -14,15 +14,20 @@ const KEEP_IDLE = HOUR;
  */
 export function exporterMetrics(
   registry: Registry,
-  live: LiveExporter,
   startedAt: number,
   byNamespace = false,
-): (now: number) => void {
+): (live: LiveExporter, now: number) => void {
   const registers = [registry];
   const team = byNamespace ? ["namespace"] : [];
   const gauge = (name: string, help: string, ...labelNames: string[]) =>
     new Gauge({ name, help, labelNames, registers });
-  const incidents = gauge("unstick_open_incidents", "Jobs that are unhealthy now.", "state", "cause", ...team);
+  const incidents = gauge(
+    "unstick_open_incidents",
+    "Unhealthy jobs. The state is Stuck once a job has been reported, and Suspect before.",
+    "state",
+    "cause",
+    ...team,
+  );
   const gpus = gauge("unstick_stuck_gpus", "GPUs that unhealthy jobs hold now.", "state", "cause", ...team);
   const gpuSeconds = new Counter({
     name: "unstick_stuck_gpu_seconds_total",
@@ -43,9 +48,22 @@ export function exporterMetrics(
     "cause",
     ...team,
   );
-  const holds = gauge("unstick_held_jobs", "Jobs whose action is held back now.", "reason", ...team);
-  const suspects = gauge("unstick_suspect_nodes", "Nodes that are suspect now.", "cause", "quarantine");
-  const overdue = gauge("unstick_check_overdue_seconds", "How long the most overdue check has waited.");
+  const holds = gauge(
+    "unstick_held_jobs",
+    "Jobs whose action is held back: paused, outage, hold, budget or noLease.",
+    "reason",
+    ...team,
+  );
+  const suspects = gauge(
+    "unstick_suspect_nodes",
+    "Suspect nodes. Their quarantine is tainted, wouldTaint, held or off.",
+    "cause",
+    "quarantine",
+  );
+  const overdue = gauge(
+    "unstick_check_overdue_seconds",
+    "How long the most overdue check has waited. It rises if the queue or the function is broken.",
+  );
   const heard = gauge("unstick_watch_last_success_timestamp_seconds", "When a watch last had an answer.", "resource");
   const unsent = gauge("unstick_unsent_messages", "Jobs whose message has not reached the queue yet.");
   const pods = gauge("unstick_watched_pods", "Pods that the exporter follows.");
@@ -57,7 +75,7 @@ export function exporterMetrics(
 
   const counting = new Map<string, { labels: { cause: string; namespace: string }; at: number }>();
   let sampledAt = startedAt;
-  return (now) => {
+  return (live, now) => {
     const seconds = Math.max(0, now - sampledAt) / SECOND;
     sampledAt = now;
     const stats = live.exporter.stats();

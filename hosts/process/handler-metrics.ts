@@ -14,7 +14,11 @@ export function measureHandler(registry: Registry, handle: Handler): Handler {
   const registers = [registry];
   const counter = (name: string, help: string, ...labelNames: string[]) =>
     new Counter({ name, help, labelNames, registers });
-  const messages = counter("unstick_messages_total", "Messages looked at. A failed one comes back.", "result");
+  const messages = counter(
+    "unstick_messages_total",
+    "Messages handled: done, or failed and sent back to the queue.",
+    "result",
+  );
   const actions = counter(
     "unstick_actions_total",
     "Requeues, failed jobs and replaced pods, or in observe mode those that would have been.",
@@ -24,13 +28,13 @@ export function measureHandler(registry: Registry, handle: Handler): Handler {
   );
   const lag = new Histogram({
     name: "unstick_message_lag_seconds",
-    help: "From when the exporter sent a message until it had been looked at.",
+    help: "From when the exporter sent a message until it had been handled.",
     buckets: [0.05, 0.25, 1, 5, 15, 60, 300],
     registers,
   });
   const lastSuccess = new Gauge({
     name: "unstick_reconcile_last_success_timestamp_seconds",
-    help: "When a message was last looked at without an error. A healthy cluster sends none.",
+    help: "When a message was last handled without an error. A healthy cluster sends none.",
     registers,
   });
   // Prometheus sees no increase in a series that first appears at 1, and actions are rare.
@@ -68,6 +72,13 @@ export function measureHandler(registry: Registry, handle: Handler): Handler {
     return response;
   };
 }
+
+export const lastPollGauge = (registry: Registry) =>
+  new Gauge({
+    name: "unstick_poll_last_success_timestamp_seconds",
+    help: "When the queue last answered the worker.",
+    registers: [registry],
+  });
 
 function actionIn({ type, data }: PublishedEvent): { action: string; mode: string } | undefined {
   switch (type) {

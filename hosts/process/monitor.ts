@@ -1,12 +1,12 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { Gauge, Registry } from "prom-client";
+import { Registry } from "prom-client";
 import type { LiveExporter } from "../../exporter/live-exporter.ts";
 import { SECOND } from "../../shared/runtime/duration.ts";
 import { messageOf, UserError } from "../../shared/runtime/errors.ts";
 import type { Log } from "../../shared/runtime/log.ts";
 import { exporterMetrics } from "./exporter-metrics.ts";
-import { type Handler, measureHandler } from "./handler-metrics.ts";
+import { type Handler, lastPollGauge, measureHandler } from "./handler-metrics.ts";
 import { exporterProblems, type HealthProblem, workerProblems } from "./health.ts";
 import type { Inspector } from "./inspector.ts";
 import type { Address } from "./options.ts";
@@ -61,18 +61,14 @@ export async function openMonitor({ host, port }: Address, log: Log) {
     },
 
     follow(live: LiveExporter, silenceMs: number, byNamespace?: boolean): void {
-      const sampleAt = exporterMetrics(registry, live, Date.now(), byNamespace);
-      sample = () => sampleAt(Date.now());
+      const sampleAt = exporterMetrics(registry, Date.now(), byNamespace);
+      sample = () => sampleAt(live, Date.now());
       problems = () => exporterProblems(live, silenceMs, Date.now());
     },
 
     /** The worker calls what this returns whenever the queue answers. */
     expectPolls(): () => void {
-      const lastSuccess = new Gauge({
-        name: "unstick_poll_last_success_timestamp_seconds",
-        help: "When the queue last answered the worker.",
-        registers: [registry],
-      });
+      const lastSuccess = lastPollGauge(registry);
       let answeredAt = Date.now();
       sample = () => lastSuccess.set(answeredAt / SECOND);
       problems = () => workerProblems(answeredAt, Date.now());

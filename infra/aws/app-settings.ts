@@ -37,6 +37,10 @@ export async function readSettings(source: unknown): Promise<AppSettings> {
     return readConfigFile(source, z.custom<AppSettings>(), "settings");
   }
   const { error } = appSettingsSchema.safeParse(source);
-  if (error) throw new UserError(`The context's settings are not valid (${firstIssue(error)})`, "See docs/aws.md.");
+  if (error)
+    throw new UserError(
+      `The context's settings are not valid (${firstIssue(error)})`,
+      "See docs/reference/settings.md.",
+    );
   return z.custom<AppSettings>().parse(source);
 }

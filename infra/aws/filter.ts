@@ -35,7 +35,7 @@ export function fitsSns({ types, namespaces, kinds, causes }: AnyFilter): boolea
 /** Over the attributes that hosts/aws/sns.ts sets. Undefined if everything matches. */
 export function filterPolicyOf(filter: AnyFilter): Record<string, SubscriptionFilter> | undefined {
   const { error } = filterSchema.safeParse(filter);
-  if (error) throw new UserError(`The filter is not valid (${firstIssue(error)})`, "See docs/subscribing.md.");
+  if (error) throw new UserError(`The filter is not valid (${firstIssue(error)})`, "See docs/reference/settings.md.");
   if (!fitsSns(filter)) {
     const remedy = "Shorten its lists, or use a prefix for the namespaces.";
     throw new UserError(`The filter has more than the ${MAX_COMBINATIONS} combinations that SNS allows`, remedy);

@@ -43,7 +43,7 @@ export function reconcileFunction(scope: Construct, props: ReconcileProps): Queu
   const reconcile = new QueueFunction(scope, "Reconcile", {
     ...hosting,
     bundle: "reconcile",
-    description: "unstick: looks at unhealthy jobs, and replaces a pod or fails the job",
+    description: "unstick: checks unhealthy jobs, and replaces a pod, or requeues or fails the job",
     memorySize: 1024,
     environment,
     source,

@@ -1,4 +1,4 @@
-# Settings for the ready app. docs/aws.md lists them all.
+# Settings for the ready app. docs/reference/settings.md lists them all.
 clusterName: example
 
 # From: aws eks describe-cluster --name example --query 'cluster.[endpoint, certificateAuthority.data]'

@@ -11,7 +11,7 @@ const namespace = z
   .string()
   .refine(
     (name) => !name.includes("*"),
-    'a pattern goes in the policy: see "Enforcing by pattern" in docs/deployment.md',
+    'a pattern goes in the policy: see "Enforcing by pattern" in docs/tasks/enforce.md',
   )
   .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, "expected the name of a namespace");
 

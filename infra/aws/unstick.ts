@@ -31,7 +31,8 @@ export class Unstick extends Construct {
     super(scope, id);
     const { network, alarmTopic, ...written } = props;
     const { data: settings, error } = settingsSchema.safeParse({ ...written, routes: written.routes?.map(checkable) });
-    if (error) throw new UserError(`The props of ${id} are not valid (${firstIssue(error)})`, "See docs/aws.md.");
+    if (error)
+      throw new UserError(`The props of ${id} are not valid (${firstIssue(error)})`, "See docs/reference/settings.md.");
     const { host, mode, enforceNamespaces, quarantineNodes, clusterName } = settings;
     const policy = written.policy ?? {};
     const hosting = { network, alarmTopic, logRetentionDays: settings.logRetentionDays };

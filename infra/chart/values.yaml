@@ -9,7 +9,7 @@ host: run
 # Admission policies confine its right to suspend jobs, so enforce takes Kubernetes 1.30.
 mode: observe
 # With enforce: act only in these, which must exist, and observe elsewhere. Empty is every namespace.
-# For a pattern such as team-*, see docs/deployment.md.
+# For a pattern such as team-*, see docs/tasks/enforce.md.
 enforceNamespaces: []
 # With enforce: taint a suspect node for a while, so that no new pod lands there. It grants the right to patch nodes,
 # with an admission policy that confines it to that taint, which takes Kubernetes 1.30.
@@ -18,12 +18,12 @@ quarantineNodes: false
 # The cluster's name in events.
 clusterName: kubernetes
 
-# The content of a policy file (docs/policy.md). Quote "off", which Helm otherwise reads as false.
+# The content of a policy file (docs/reference/policy.md). Quote "off", which Helm otherwise reads as false.
 # The roles follow its kinds and allowSpecEdits. [Pod] there comes with an admission policy, which takes Kubernetes 1.30.
 # unstick reads the logs of crashed pods where it enforces. readLogs: true here lets it read them everywhere.
 policy: {}
 
-# Webhooks and Slack channels (docs/subscribing.md), for host run. Give their secrets in extraEnv.
+# Webhooks and Slack channels (docs/tasks/notify.md), for host run. Give their secrets in extraEnv.
 routes: []
 
 aws:

@@ -20,7 +20,7 @@ locals {
 
   reconcile_function = {
     bundle      = "reconcile"
-    description = "unstick: looks at troubled jobs, and replaces a pod or fails the job"
+    description = "unstick: checks unhealthy jobs, and replaces a pod, or requeues or fails the job"
     memory_size = 1024
     environment = merge({ for name, value in local.connection : name => value if value != null }, {
       # A layer would need a zip, which the aws provider cannot make.

@@ -112,7 +112,7 @@ variable "enforce_namespaces" {
   validation {
     # A null must not come to mean every namespace.
     condition     = can([for name in var.enforce_namespaces : regex("^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$", name)])
-    error_message = "Expected a list of namespaces. For a pattern, see \"Enforcing by pattern\" in docs/deployment.md."
+    error_message = "Expected a list of namespaces. For a pattern, see \"Enforcing by pattern\" in docs/tasks/enforce.md."
   }
   validation {
     condition     = var.mode == "enforce" || try(length(var.enforce_namespaces), 0) == 0

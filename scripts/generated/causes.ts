@@ -1,5 +1,4 @@
 import { CAUSE_NAMES, CAUSES, type Cause } from "../../shared/classifier/causes.ts";
-import { PATTERNS } from "../../shared/classifier/messages/diagnose.ts";
 import { STAGES } from "../../shared/classifier/plan/plan.ts";
 import { policySchema } from "../../shared/policy/schema.ts";
 import { settingsFor } from "../../shared/policy/settings.ts";
@@ -18,18 +17,17 @@ function defaultFor(cause: Cause): string {
 }
 
 export function causesTable(): string {
-  const rules = Object.values(PATTERNS).flat();
   const rows = CAUSE_NAMES.map((cause) => {
-    const { class: causeClass, meaning, hint } = CAUSES[cause];
-    const ids = new Set(rules.filter((rule) => rule.cause === cause).map(({ id }) => `\`${id}\``));
-    return [`\`${cause}\``, causeClass, meaning, defaultFor(cause), hint, [...ids].join(" ")];
+    const { class: causeClass, meaning } = CAUSES[cause];
+    return [`\`${cause}\``, causeClass, meaning, defaultFor(cause)];
   });
-  return markdownTable(["Cause", "Class", "Meaning", "Default", "Remedy", "Patterns"], rows);
+  return markdownTable(["Cause", "Class", "Meaning", "Default"], rows);
 }
 
-export function rulesTable(): string {
-  const rows = Object.entries(STAGES).flatMap(([stage, rules]) =>
-    rules.map(({ name, summary }) => [stage, `\`${name}\``, summary]),
-  );
-  return markdownTable(["Stage", "Rule", "What it does"], rows);
-}
+export const rulesTables = () =>
+  Object.entries(STAGES)
+    .map(([stage, rules]) => {
+      const rows = rules.map(({ name, summary }) => [`\`${name}\``, summary]);
+      return `### ${stage}\n\n${markdownTable(["Rule", "What it does"], rows)}`;
+    })
+    .join("\n\n");

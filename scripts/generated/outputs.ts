@@ -4,10 +4,12 @@ import { publishedEventSchema } from "../../events/published.ts";
 import { routesSchema } from "../../functions/notify/routes.ts";
 import { incidentCrd, nodeIncidentCrd } from "../../shared/incident/crd.ts";
 import { policySchema } from "../../shared/policy/schema.ts";
-import { causesTable, rulesTable } from "./causes.ts";
+import { causesTable, rulesTables } from "./causes.ts";
 import { chartValuesSchema } from "./chart-values.ts";
+import { commandsTable } from "./commands.ts";
 import { asyncApi, attributesTable, nodeTypesTable, typesTable } from "./events.ts";
 import { jsonSchema, yaml } from "./formats.ts";
+import { metricsTable } from "./metrics.ts";
 import type { Output } from "./output.ts";
 import { chartPermissions, permissionsTable } from "./permissions.ts";
 import { terraformWords } from "./terraform-words.ts";
@@ -33,10 +35,12 @@ export const outputs: Output[] = [
   { path: "infra/chart/generated/node-crd.yaml", render: () => yaml(nodeIncidentCrd()) },
   { path: "infra/chart/generated/rights.yaml", render: () => yaml(chartPermissions()) },
   { path: "infra/terraform/generated/words.json", render: terraformWords },
-  { path: "docs/security.md", region: "rights", render: permissionsTable },
-  { path: "docs/causes.md", region: "causes", render: causesTable },
-  { path: "docs/causes.md", region: "rules", render: rulesTable },
-  { path: "docs/subscribing.md", region: "types", render: typesTable },
-  { path: "docs/subscribing.md", region: "node-types", render: nodeTypesTable },
-  { path: "docs/subscribing.md", region: "attributes", render: attributesTable },
+  { path: "docs/reference/permissions.md", region: "rights", render: permissionsTable },
+  { path: "docs/reference/causes.md", region: "causes", render: causesTable },
+  { path: "docs/reference/causes.md", region: "rules", render: rulesTables },
+  { path: "docs/reference/events.md", region: "types", render: typesTable },
+  { path: "docs/reference/events.md", region: "node-types", render: nodeTypesTable },
+  { path: "docs/reference/events.md", region: "attributes", render: attributesTable },
+  { path: "docs/reference/metrics.md", region: "metrics", render: metricsTable },
+  { path: "docs/reference/cli.md", region: "commands", render: commandsTable },
 ];

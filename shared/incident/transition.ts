@@ -4,7 +4,7 @@ import { NO_MEMORY, NOTHING_BANKED } from "../classifier/memory.ts";
 import { closeOverstays } from "./overstays.ts";
 import { isOpen, type Status } from "./schema.ts";
 
-/** What can happen to a job, as far as its incident's state goes. docs/design.md draws the diagram. */
+/** What can happen to a job, as far as its incident's state goes. docs/development/design.md draws the diagram. */
 export type Transition =
   | { is: "problemSeen" }
   | { is: "reported" }

@@ -41,7 +41,7 @@ function waiting(hours: number) {
   return count(scenario.until(scenario.seconds));
 }
 
-/** US dollars, at us-east-1's list prices and with no free tier. docs/performance.md gives the assumptions. */
+/** US dollars, at us-east-1's list prices and with no free tier. docs/development/benchmarks.md gives the assumptions. */
 function monthly(messages: number, events: number) {
   const idlePolls = (5 * 30 * 86_400) / 20;
   const sqs = (3 * messages * 0.5 + idlePolls * 0.4) / 1e6;

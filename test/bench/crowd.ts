@@ -25,7 +25,7 @@ export async function typos() {
       };
       const shares = [];
       for (const seed of SEEDS) shares.push(await inTime(seed));
-      const what = `failed within 10 min, of a typo every ${minutes} min, among jobs with ${sharing}, worst seed`;
+      const what = `freed within 10 min, of a typo every ${minutes} min, among jobs with ${sharing}, worst seed`;
       figures.push({
         ...absolute(what, Math.min(...shares), "%", { atLeast: 95 }),
         reference: `with no hold: ${show(await inTime(SEEDS[0], NO_HOLD), "%")}`,
@@ -40,20 +40,26 @@ export async function outage() {
   const errors = [notFound, () => DENIED, () => UNAVAILABLE];
   const figures: Figure[] = [];
   for (const [sharing, images] of Object.entries(IMAGES)) {
-    const harmed = async (policy = {}) => {
-      let count = 0;
+    const totals = async (policy = {}) => {
+      const sum = { lost: 0, requeued: 0 };
       for (let seed = 0; seed < 6; seed++) {
         const from = HOUR + seed * 600;
         const down = { from, until: from + 2400, error: errors[seed % 3] };
         const end = down.until + 1200;
-        count += (await busy(seed, end, seed % 2 ? 120 : 300, images, down).outcome(end, policy)).harmed;
+        const { harmed, lost } = await busy(seed, end, seed % 2 ? 120 : 300, images, down).outcome(end, policy);
+        sum.lost += lost;
+        sum.requeued += harmed - lost;
       }
-      return count;
+      return sum;
     };
-    figures.push({
-      ...absolute(`sound jobs with ${sharing} harmed in 6 outages of 40 min`, await harmed(), "", { atMost: 0 }),
-      reference: `with no hold: ${await harmed(NO_HOLD)}`,
-    });
+    const [held, unheld] = [await totals(), await totals(NO_HOLD)];
+    figures.push(
+      {
+        ...absolute(`sound jobs with ${sharing} failed in 6 outages of 40 min`, held.lost, "", { atMost: 0 }),
+        reference: `with no hold: ${unheld.lost}`,
+      },
+      { ...absolute("requeued", held.requeued, ""), reference: `with no hold: ${unheld.requeued}` },
+    );
   }
   return figures;
 }

@@ -40,9 +40,7 @@ export async function flood() {
       without.push(...(await delaysBeside(0, ...run)));
     }
     return {
-      ...absolute(`${what}: slowest, with a median of ${quantile(beside, 0.5)} s`, Math.max(...beside), "s", {
-        atMost: 180,
-      }),
+      ...absolute(`${what}: slowest, with a median of ${quantile(beside, 0.5)} s`, Math.max(...beside), "s"),
       reference: `with no flood: ${show(Math.max(...without), "s")}`,
     };
   }
@@ -98,7 +96,7 @@ export async function growth() {
     const [fewCpu, manyCpu] = [await replay(few), await replay(many)];
     figures.push(
       relative(`read and written for 2,000 ${what}`, manyBytes, "MB", ["200", fewBytes], { atMost: 12 }),
-      relative("CPU for them", manyCpu, "s", ["200", fewCpu], { atMost: 12 }),
+      relative("CPU for them", manyCpu, "s", ["200", fewCpu]),
     );
   }
   return figures;

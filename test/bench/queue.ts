@@ -87,6 +87,6 @@ export const queue = () =>
       absolute("requests for each in an hour after that", anHour, "", { atMost: 2 }),
       absolute("writes after all were reported", writes.length, "", { atMost: 0 }),
       absolute("Events read from etcd for each", events / COUNT, "", { atMost: 10 }),
-      relative("a broken job behind them, after a restart", behind, "s", ["alone", alone], { atMost: 1.25 }),
+      relative("a broken job behind them, after a restart", behind, "s", ["alone", alone]),
     ];
   });

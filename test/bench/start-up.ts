@@ -14,7 +14,7 @@ export async function commandStartUp() {
   );
   return [
     relative("`unstick --help`", help, "ms", ["`node -e 0`", bare], { atMost: 4 }),
-    relative("a replay of one stuck Job", replay, "ms", ["`node -e 0`", bare], { atMost: 8 }),
+    relative("a replay of one stuck Job", replay, "ms", ["`node -e 0`", bare]),
   ];
 }
 

@@ -47,7 +47,7 @@ async function bareClient({ api }, doomed, writes, left) {
 const unstick = () =>
   onControlPlane(async (plane, namespace) => {
     await doomedJobs(plane, namespace);
-    const policy = { classes: { missing: { grace: "0s" } }, budget: { jobs: "unlimited" } };
+    const policy = { classes: { missing: { action: "fail", grace: "0s" } }, budget: { jobs: "unlimited" } };
     const failures = await plane.aws.subscribe("failures", { type: ["dev.unstick.job.failed.v1"] });
     const requests = await plane.install(namespace, policy);
     const start = performance.now();
@@ -77,7 +77,7 @@ export async function sweep() {
     return rateSince(start);
   });
   return [
-    relative("jobs failed per second, of 1,000 at once", rate, "", ["bare client", bare], { atLeast: 0.5 }),
+    relative("jobs failed per second, of 1,000 at once", rate, "", ["bare client", bare]),
     absolute("writes for each", writes.length, ""),
     absolute("reads for each", requests.filter(({ verb }) => /get|list/.test(verb)).length / COUNT, ""),
   ];

@@ -58,13 +58,14 @@ export class BusyCluster extends Fleet {
     }
   }
 
-  /** How long each typo took to be failed, and how many other jobs were acted on. */
+  /** How long each typo kept its pods, how many other jobs were acted on, and how many of those were failed. */
   async outcome(until: number, policy = {}) {
     const { actions } = await this.play({ until, policy });
-    const failedAt = new Map(actions.map(({ job, at }) => [job.name, at]));
+    const firstActionAt = new Map(actions.toReversed().map(({ job, at }) => [job.name, at]));
     return {
-      delays: [...this.typos].map(([name, at]) => (failedAt.get(name) ?? Number.POSITIVE_INFINITY) - at),
-      harmed: [...failedAt.keys()].filter((name) => !this.typos.has(name)).length,
+      delays: [...this.typos].map(([name, at]) => (firstActionAt.get(name) ?? Number.POSITIVE_INFINITY) - at),
+      harmed: [...firstActionAt.keys()].filter((name) => !this.typos.has(name)).length,
+      lost: actions.filter(({ job, what }) => what === "failed" && !this.typos.has(job.name)).length,
     };
   }
 }

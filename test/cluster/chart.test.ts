@@ -189,7 +189,8 @@ describeTier("cluster", "the chart", () => {
       expect(Object.keys(paused.annotations).sort()).toEqual(["unstick.dev/actions", "unstick.dev/paused-at"]);
       await release("upgrade", [CHART, "--reuse-values", "--no-hooks", "--set=policy.publishLabels={team}"]);
       await release("uninstall", WAIT);
-      expect(await lease()).toEqual(paused);
+      // The heartbeat may have renewed the Lease.
+      expect(await lease()).toEqual({ ...paused, resourceVersion: expect.any(String) });
       expect(await cluster.list("jobincidents", places.team)).toHaveLength(1);
     });
 

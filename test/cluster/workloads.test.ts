@@ -101,7 +101,7 @@ describeTier("cluster", "bare pods and a site's own kinds, with the chart's righ
     });
 
     it("reports an operator that undoes the failure", async ({ expect }) => {
-      await expect.poll(() => evidence("stubborn")).toContain("its operator undid the failure");
+      await expect.poll(() => evidence("stubborn")).toContain("operator undid the failure");
       successor = (await read(PODS, "stubborn")).metadata.uid;
     });
 

@@ -10,7 +10,7 @@ import { batchJob, replay, Scenario, sqsEventOf } from "unstick/testing";
 
 const scenario = new Scenario();
 batchJob(scenario).pod().pullFails("manifest unknown");
-const { events } = await replay(scenario, { policy: { classes: { missing: { grace: "2m" } } } });
+const { events } = await replay(scenario, { policy: { classes: { missing: { action: "fail", grace: "2m" } } } });
 const parsed: PublishedEvent[] = sqsEventOf(events).Records.map((record) => parseEvent(record));
 console.log(parsed.map(({ type }) => type).join());
 
@@ -44,7 +44,7 @@ export function testInstalled(source) {
 
   test("the command replays the examples, also as kubectl's plugin", async () => {
     const run = (program, ...args) => exec(join(cwd, "node_modules/.bin", program), args, { cwd });
-    expect(await run("unstick", "replay", "node_modules/unstick/events/examples")).toContain("5 failed by unstick");
+    expect(await run("unstick", "replay", "node_modules/unstick/events/examples")).toContain("4 failed by unstick");
     expect(await run("kubectl-unstick", "--help")).toContain("Usage: kubectl unstick");
   });
 
@@ -64,11 +64,13 @@ export function testInstalled(source) {
   });
 
   test("the manual's example passes in the user's own vitest", async () => {
-    const examples = readFileSync("docs/replay.md", "utf8").matchAll(/```\w+\n(?:\/\/|#) (\S+\.\w+)\n([\s\S]*?)```/g);
+    const examples = readFileSync("docs/tasks/recordings.md", "utf8").matchAll(
+      /```\w+\n(?:\/\/|#) (\S+\.\w+)\n([\s\S]*?)```/g,
+    );
     for (const [, file, code] of examples) writeFileSync(join(cwd, file), code.replace(/^import .* "vitest";$/m, ""));
     writeFileSync(
       join(cwd, "subscriber.mjs"),
-      /\/\/ subscriber.mjs\n([\s\S]*?)```/.exec(readFileSync("docs/subscribing.md", "utf8"))[1],
+      /\/\/ subscriber.mjs\n([\s\S]*?)```/.exec(readFileSync("docs/tasks/notify.md", "utf8"))[1],
     );
     cpSync("events/examples/secret-arrives-late.jsonl.gz", join(cwd, "incident.jsonl.gz"));
     const report = await exec(bin("vitest"), ["run", "--globals", "--reporter=json", "--silent"], { cwd, env });

@@ -22,7 +22,9 @@ const chromium: Requirement = () => {
 };
 
 const namedCluster: Requirement = () =>
-  process.env.UNSTICK_LIVE_KUBECONFIG ? undefined : "UNSTICK_LIVE_KUBECONFIG names no cluster (see docs/kinds.md)";
+  process.env.UNSTICK_LIVE_KUBECONFIG
+    ? undefined
+    : "UNSTICK_LIVE_KUBECONFIG names no cluster (see docs/development/testing.md)";
 
 const TIERS = {
   tools: [linux, ...programs("micromamba", "flock")],

@@ -72,7 +72,7 @@ it("the documented app compiles against the package's types, and synthesizes", a
   for (const name of ["aws-cdk-lib", "constructs", "zod", "@types/node"]) {
     symlinkSync(resolve("node_modules", name), join(folder, "node_modules", name));
   }
-  const [source] = readFileSync("docs/aws.md", "utf8").match(/(?<=```ts\n).*?(?=```)/s);
+  const [source] = readFileSync("docs/tasks/aws.md", "utf8").match(/(?<=```ts\n).*?(?=```)/s);
   const mistake = '// @ts-expect-error\nconst mode: import("unstick/cdk").UnstickProps["mode"] = "on";';
   // CommonJS, as `cdk init` makes.
   write("app.cts", `${source}\n${mistake}\n`);
@@ -104,7 +104,7 @@ describeTier("tools", "cdk deploy, against moto", () => {
   });
   afterAll(() => moto?.stop());
 
-  it("creates the resources that moto knows, and passes over the rest, as docs/aws.md says", async () => {
+  it("creates the resources that moto knows, and passes over the rest", async () => {
     const list = new ListStackResourcesCommand({ StackName: "unstick" });
     const { StackResourceSummaries } = await new CloudFormationClient(moto.config).send(list);
     // What it passes over is listed with no type.
@@ -112,11 +112,15 @@ describeTier("tools", "cdk deploy, against moto", () => {
     const written = Object.values(readJson("example", "unstick.template.json").Resources).map(({ Type }) => Type);
     const skipped = written.filter((type) => !created.includes(type));
 
-    const tally = (types) =>
-      [...new Set(types)].sort().map((type) => `${types.filter((each) => each === type).length} \`${type.slice(5)}\``);
-    const page = readFileSync("docs/aws.md", "utf8");
-    expect(page).toContain(`| Created | ${tally(created).join(", ")} |`);
-    expect(page).toContain(`| Skipped | ${tally(skipped).join(", ")} |`);
+    expect([...new Set(skipped)].sort()).toEqual([
+      "AWS::CloudWatch::Alarm",
+      "AWS::EKS::AccessEntry",
+      "AWS::EKS::PodIdentityAssociation",
+      "AWS::SNS::Subscription",
+      "AWS::SNS::TopicPolicy",
+      "AWS::SQS::QueuePolicy",
+    ]);
+    expect(created).toHaveLength(written.length - skipped.length);
   });
 
   it("outputs values that the chart takes, and that point the exporter at the queue", async () => {

@@ -222,7 +222,7 @@ describeTier("tools", "the chart and the pipeline", () => {
     expect(monitor.spec.endpoints).toEqual([{ port: service.spec.ports[0].name }]);
 
     const registry = new Registry();
-    exporterMetrics(registry, undefined, 0);
+    exporterMetrics(registry, 0);
     measureHandler(registry, undefined);
     const used = JSON.stringify(rules.spec).match(/unstick_\w+/g);
     expect(registry.getMetricsAsArray().map(({ name }) => name)).toEqual(expect.arrayContaining(used));
@@ -255,7 +255,7 @@ describeTier("tools", "the chart and the pipeline", () => {
             .match(/unstick_\w+/g),
         ),
       );
-    exporterMetrics(registry, undefined, 0);
+    exporterMetrics(registry, 0);
     expectKnown(lambda);
     measureHandler(registry, undefined);
     expectKnown(byTeam);
@@ -361,7 +361,8 @@ describeTier("tools", "the chart and the pipeline", () => {
   });
 
   it.concurrent("renders the values that the docs show", async ({ expect }) => {
-    const examples = [...readFileSync("docs/deployment.md", "utf8").matchAll(/```yaml\n([^`]+)```/g)];
+    const pages = ["install", "enforce", "bad-nodes", "notify"].map((name) => readFileSync(`docs/tasks/${name}.md`));
+    const examples = [...pages.join("").matchAll(/```yaml\n(?!# routes)([^`]+)```/g)];
     expect(examples).not.toEqual([]);
     for (const document of examples.flatMap(([, text]) => parseAllDocuments(text).map((one) => one.toJS()))) {
       // An Application of Argo CD, a HelmRelease of Flux, or a values file.

@@ -13,7 +13,7 @@ import { MemoryCluster } from "../../simulator/memory-cluster.ts";
 import { published } from "../builders/published.ts";
 import { startReceiver } from "../harness/receiver.ts";
 
-const page = await readFile("docs/subscribing.md", "utf8");
+const page = await readFile("docs/tasks/notify.md", "utf8");
 const snippet = (name) => page.split("```").find((block) => block.split("\n")[1]?.endsWith(` ${name}`));
 const source = (name) => snippet(name).replace(/^\w+/, "");
 const KEY = `whsec_${Buffer.alloc(32, 1).toString("base64")}`;

@@ -50,6 +50,12 @@ describe.concurrent("unstick replay", () => {
     );
   });
 
+  test("npm start prints what the README shows", async () => {
+    const { stdout } = await runUnstick(["replay", "events/examples/start"]);
+    expect(stdout).toContain("ValueError: shard-00017.tar");
+    expect(readFileSync("README.md", "utf8")).toContain(stdout.slice(stdout.indexOf("Job ")));
+  });
+
   test("standard input gives the same bytes as the file", async () => {
     const [file, piped] = await Promise.all([
       runUnstick(["replay", caseFile("image-not-found"), "--json"]),

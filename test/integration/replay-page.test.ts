@@ -112,7 +112,7 @@ describeTier("browser", "the page of replay --html, in Chromium", () => {
     const recording = "test/replay/cases/nodes/gpu-runtime-black-hole.jsonl.gz";
     const { page } = await openReplay("node", [recording, "--quarantine-nodes"]);
     expect(await page.locator(".highlights b").textContent()).toBe(
-      "Node node-b is blamed for 10 jobs, of which 10 failed.",
+      "Node node-b is blamed for 11 jobs, of which 10 failed.",
     );
     const job = page.locator("section").last();
     expect(await page.locator("section").first().textContent()).toContain("A recording cannot obey a taint");

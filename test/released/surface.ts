@@ -76,7 +76,7 @@ function lessDefaults(schema, defaults) {
 
 function metricSurface() {
   const registry = new Registry();
-  exporterMetrics(registry, undefined, 0);
+  exporterMetrics(registry, 0);
   measureHandler(registry, undefined);
   return Object.fromEntries(
     registry.getMetricsAsArray().map(({ name, type, labelNames }) => [name, [{ type, labels: labelNames }]]),

@@ -110,6 +110,19 @@ describe("a job with Kubernetes' own backoffLimit of 6", () => {
   });
 });
 
+test("a replica that could not start on one node, and runs on another, is not taken for a crash loop", async () => {
+  const stream = new Stream();
+  const job = plainJob(stream, { spec: { backoffLimit: 20 } });
+  for (const at of [1, 13])
+    job
+      .pod({ at, node: "bad" })
+      .waits(at + 1)
+      .exits(at + 2, 128, { reason: "StartError", message: NO_DRIVER, phase: "Failed" });
+  job.pod({ at: 35, node: "sound" }).runs(38);
+  const { incidents, actions } = await play(stream, { until: 150 });
+  expect([actions, incidents.filter(({ status }) => status.state === "Suspect")]).toEqual([[], []]);
+});
+
 describe("a job that its own controller fails", () => {
   function failed(endingOf) {
     const stream = new Stream();

@@ -31,8 +31,8 @@ test("every kind that is judged has a manifest, and so its recordings and its cl
   expect(new Set(MANIFESTS.map(({ resource }) => resource))).toEqual(new Set(JUDGED));
 });
 
-test("docs/kinds.md lists every kind that is judged, and no other", () => {
-  const page = readFileSync(new URL("../../docs/kinds.md", import.meta.url), "utf8");
+test("docs/reference/kinds.md lists every kind that is judged, and no other", () => {
+  const page = readFileSync(new URL("../../docs/reference/kinds.md", import.meta.url), "utf8");
   const rows = [...page.matchAll(/^\| (\w+) \| `([\w.-]+\/v\w+)` \|/gm)].map(
     ([, kind, version]) => `${kind} ${version}`,
   );

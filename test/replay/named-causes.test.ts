@@ -1,4 +1,4 @@
-// Public reports that were found after the links were written. docs/waits.md has their score at that time. Each was retold
+// Public reports that were found after the links were written. docs/development/benchmarks.md has their score at that time. Each was retold
 // from an excerpt of its thread, with made-up timing, and its pattern is model-labelled.
 
 import { expect, test } from "vitest";

@@ -72,7 +72,7 @@ describe("a registry that turns everybody away for 25 minutes", () => {
     for (const at of [1400, 2600, 3800])
       cluster.meanwhile(at, async ({ exporter, now }) => {
         const registry = new Registry();
-        exporterMetrics(registry, { exporter, watches: { heardAt: () => [] } }, now)(now);
+        exporterMetrics(registry, now)({ exporter, watches: { heardAt: () => [] } }, now);
         held.push(samplesIn(await registry.metrics())['unstick_outage_held_jobs{cause="ImagePullDenied"}']);
       });
     await cluster.play({ until: 3900 });

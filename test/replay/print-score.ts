@@ -5,7 +5,8 @@ for (const [name, want] of cases) results.push({ want, result: await playCase(na
 
 const doomed = results.filter(({ want }) => isDoomed(want));
 const caught = doomed.filter(({ want, result }) => catches(want, result).length === (want.jobs ?? 1));
-const spared = results.filter(({ want }) => !isDoomed(want));
+// A case whose label allows any action cannot be harmed.
+const spared = results.filter(({ want }) => !isDoomed(want) && want.expect !== "any");
 const times = caught.map(({ result }) => result.actions[0].at).sort((a, b) => a - b);
 const middle = (times.length - 1) / 2;
 

@@ -42,7 +42,7 @@ describe("the exporter's metrics", () => {
   const SPENT = 'unstick_stuck_gpu_seconds_total{cause="CrashLoop"}';
   function sampled(live, byNamespace = false) {
     const registry = new Registry();
-    const sample = exporterMetrics(registry, live, T0, byNamespace);
+    const sample = exporterMetrics(registry, T0, byNamespace).bind(undefined, live);
     return async (seconds) => {
       sample(T0 + seconds * SECOND);
       return samplesIn(await registry.metrics());

@@ -4,7 +4,7 @@ import { parse } from "yaml";
 import { policySchema } from "../../shared/policy/schema.ts";
 import { settingsFor } from "../../shared/policy/settings.ts";
 
-const docs = readFileSync("docs/policy.md", "utf8");
+const docs = readFileSync("docs/reference/policy.md", "utf8");
 
 test("the example in the docs is a valid policy", () => {
   const policy = policySchema.parse(parse(/```yaml\n(.*?)```/s.exec(docs)[1]));

@@ -65,6 +65,20 @@ describe("one look at a case", () => {
     },
   );
 
+  it("lists a job that unstick has requeued", async () => {
+    const job = snapshot("image-not-found").items.find(({ kind }) => kind === "Job");
+    const mark = {
+      count: 2,
+      cause: "ImageNotFound",
+      retryAt: "2026-06-01T08:04:00.000Z",
+      failAt: "2026-06-01T08:31:00.000Z",
+    };
+    const annotations = { "unstick.dev/requeued": JSON.stringify(mark) };
+    const items = [{ ...job, metadata: { ...job.metadata, annotations }, spec: { ...job.spec, suspend: true } }];
+    expect((await scan(items)).stdout).toMatch(/ImageNotFound +2 +2026-06-01 08:04:00 UTC[\s\S]*has requeued 1 job/);
+    expect(JSON.parse((await scan(items, "-o", "json")).stdout).requeued).toMatchObject([mark]);
+  });
+
   it("sees an outage across jobs", async () => {
     const problems = await problemsIn(snapshot("registry-outage-denies-everyone", 400));
     expect(problems.map(({ expected }) => expected.blocker.rule)).toEqual(Array(12).fill("outage"));

@@ -60,7 +60,8 @@ function crashLoopOf(own: Streak, facts: Facts): Crash | undefined {
   const { job, parts, settings } = facts;
   const isLast = ({ of }: Streak) =>
     of.is === "container" ? isLastRetry(facts, of.pod, of.container) : isLastRetry(facts, of.sample);
-  const failedStart = failedStartOf(own, isLast(own) ? 1 : 2, facts);
+  if (hasLeftBadNode(own, facts)) return undefined;
+  const failedStart = isElsewhereNow(own) ? undefined : failedStartOf(own, isLast(own) ? 1 : 2, facts);
   const logged = failedStart || (own.last && neverRan(own.last)) ? undefined : loggedCrashOf(own, facts);
   const streak = logged ? withCulprit(own, logged, facts) : own;
   const { of, retries, isExcused, culprit } = streak;
@@ -129,13 +130,20 @@ function describeLastRun({ of, last }: Streak, logged: LoggedCrash | undefined, 
   };
 }
 
+/** The replica's present pod is not on the node where its last one failed. */
+const isElsewhereNow = ({ of }: Streak) =>
+  of.is === "replica" && of.live.some(({ node }) => node !== of.pods.at(-1)?.node);
+
+/** All the pods that failed could not start on one node, so the program has never crashed. */
+const hasLeftBadNode = (streak: Streak, facts: Facts) =>
+  streak.of.is === "replica" && isElsewhereNow(streak) && failedStartOf(streak, streak.of.pods.length, facts);
+
 /** The last `count` pods of a replica could not start on one node, for a reason that may be that node's. */
 function failedStartOf({ of, last }: Streak, count: number, { settings }: Facts): Ending | undefined {
   if (of.is !== "replica" || !last) return undefined;
   const pods = of.pods.slice(-count);
   const newest = pods[count - 1];
   if (!newest?.node || !pods.every((pod) => pod.node === newest.node && hasNotStarted(pod))) return undefined;
-  if (of.live.some(({ node }) => node !== newest.node)) return undefined;
   const { reason, message = "" } = last;
   if (isRefusedByNode(newest)) return { cause: "NodeFault", how: scrub(`${reason}: ${message}`) };
   const cause = neverRan(last) ? diagnoseContainer({ reason, message }, settings.patterns)?.cause : undefined;

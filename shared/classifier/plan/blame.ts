@@ -33,7 +33,7 @@ const LOG_SAYS = {
 const crashLog: BlameRule = {
   name: "crashLog",
   summary:
-    "The job's [first real error](crashes.md) says whose fault a crash is. A hardware error has the class `node`, and an error of storage or the network the class `transient`. A bug, a lack of memory or a lost peer is never blamed on a node.",
+    "The job's [first real error](../concepts/decisions.md#crashes) says whose fault a crash is. A hardware error has the class `node`, and an error of storage or the network the class `transient`. A bug, a lack of memory or a lost peer is never blamed on a node.",
   isEvidence: true,
   check({ symptom }, facts) {
     const kind = crashKindOf(symptom, facts);
@@ -57,7 +57,7 @@ const neverStartsThere: BlameRule = {
   isEvidence: true,
   check: (problem, facts) =>
     neverStarts(problem, facts)
-      ? { class: "node", why: `one pod after another could not start on node ${problem.symptom.culprit?.node}` }
+      ? { class: "node", why: `the job cannot start on node ${problem.symptom.culprit?.node}` }
       : undefined,
 };
 
@@ -74,7 +74,8 @@ const lastRetryElsewhere: BlameRule = {
 
 const onSuspectNode: BlameRule = {
   name: "onSuspectNode",
-  summary: "The pod is on a [suspect node](nodes.md). The class becomes `node`, so unstick moves the pod.",
+  summary:
+    "The pod is on a [suspect node](../concepts/decisions.md#bad-nodes). The class becomes `node`, so unstick moves the pod.",
   isEvidence: true,
   check: ({ symptom }, facts) =>
     mayBeTheNode(symptom.cause) && nodeOf(symptom, facts)?.suspicion

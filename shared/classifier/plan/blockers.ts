@@ -52,7 +52,7 @@ const hold: BlockerRule = {
 export const outage: BlockerRule = {
   name: "outage",
   summary:
-    "The problem is part of [an outage](crowd.md#outages). unstick fails no job and replaces no pod, for up to `outage.maxHold`. A requeue waits only for `patience`, while no other job could use the GPUs either.",
+    "The problem is part of [an outage](../concepts/decisions.md#outages). unstick fails no job and replaces no pod, for up to `outage.maxHold`. A requeue waits only for `patience`, while no other job could use the GPUs either.",
   blocks: EVERY_ACTION,
   check({ action }, { history: { outageSince }, patience, cannotWait }) {
     if (outageSince === undefined || (action === "requeue" && cannotWait)) return undefined;
@@ -103,7 +103,7 @@ const KUBELET_CATCH_UP = MINUTE;
 const staleStatus: BlockerRule = {
   name: "staleStatus",
   summary:
-    "The API server or the pod's node was out of reach, so the pod's status [may be out of date](guarantees.md#stale-statuses). The problem must last another grace, of 1 to 6 minutes.",
+    "The API server or the pod's node was out of reach, so the pod's status [may be out of date](../concepts/safety.md#it-acts-only-on-fresh-facts). The problem must last another grace, of 1 to 6 minutes.",
   blocks: EVERY_ACTION,
   check: ({ grace }, { history: { outOfTouchAt } }) =>
     outOfTouchAt

@@ -61,7 +61,7 @@ const workAtStake: GraceRule = {
 const longPauses: GraceRule = {
   name: "longPauses",
   summary:
-    "A [quiet job](hangs.md) gets five times the longest pause that it has come back from. A job that unstick has never seen working gets four times the grace.",
+    "A [quiet job](../tasks/hangs.md) gets five times the longest pause that it has come back from. A job that unstick has never seen working gets four times the grace.",
   isEvidence: true,
   check({ symptom }, { memory: { activity }, settings }) {
     if (symptom.cause !== "Hang" || !activity?.quiet) return undefined;
@@ -109,7 +109,7 @@ const wouldReturn: GraceRule = {
 const warmUp: GraceRule = {
   name: "warmUp",
   summary:
-    "The pod's node had just joined or rebooted. The grace is a fifth longer, so that the kubelet tries once more after the node has [warmed up](nodes.md#1-the-fault-is-current). A job at its last retry does not wait.",
+    "The pod's node had just joined or rebooted. The grace is a fifth longer, so that the kubelet tries once more after the node has [warmed up](../concepts/decisions.md#bad-nodes). A job at its last retry does not wait.",
   check(problem, facts) {
     const { symptom, track, response } = problem;
     if (isLastChance(problem, facts)) return undefined;

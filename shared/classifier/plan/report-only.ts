@@ -17,7 +17,7 @@ const installer: Rule<Chosen> = {
 const noWayToFail: Rule<Chosen> = {
   name: "noWayToFail",
   summary:
-    "unstick has no way to end the job: its [kind is unknown](workloads.md), it is a bare pod that may not be ended, or its operator undid an earlier failure. unstick only reports it.",
+    "unstick has no way to end the job: its [kind is unknown](../tasks/add-a-kind.md), it is a bare pod that may not be ended, or its operator undid an earlier failure. unstick only reports it.",
   isEvidence: true,
   check({ action }, { job, memory, settings }) {
     const barePod = settings.sparesPod ? "unstick ends a bare pod only where an administrator allows that" : undefined;

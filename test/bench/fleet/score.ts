@@ -17,7 +17,7 @@ const outlastsPatience = ({ spec: { late, at } }: Job) =>
 
 export type Score = ReturnType<typeof score>;
 
-/** docs/performance.md defines each figure. `alone` is the same scenario without unstick. */
+/** docs/development/benchmarks.md defines each figure. `alone` is the same scenario without unstick. */
 export function score({ world, suspicions, taints }: Played, alone: Played) {
   const jobs = [...world.jobs.values()];
   const { faults, lost } = world.ledger;

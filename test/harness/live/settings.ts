@@ -4,7 +4,9 @@ const { env } = process;
 
 // Never KUBECONFIG or ~/.kube/config: nobody should break jobs in a cluster that they did not name for it.
 if (!env.UNSTICK_LIVE_KUBECONFIG) {
-  throw new Error("Set UNSTICK_LIVE_KUBECONFIG to the kubeconfig of a cluster for tests. See docs/kinds.md.");
+  throw new Error(
+    "Set UNSTICK_LIVE_KUBECONFIG to the kubeconfig of a cluster for tests. See docs/development/testing.md.",
+  );
 }
 
 export const KUBECONFIG = resolve(env.UNSTICK_LIVE_KUBECONFIG);

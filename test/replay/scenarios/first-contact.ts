@@ -13,7 +13,7 @@ const unready = (pod, at) =>
     .condition(at, { type: "ContainersReady", status: "False" })
     .condition(at, { type: "Ready", status: "False" });
 
-/** Public reports that were found after the rules were written. docs/causes.md has their score at that time. */
+/** Public reports that were found after the rules were written. docs/development/benchmarks.md has their score at that time. */
 export const firstContact = [
   // https://github.com/volcano-sh/volcano/issues/1956
   row(
