@@ -12,7 +12,7 @@ import { runUnstick, startUnstick, type Unstick } from "../harness/unstick.ts";
 
 // Jobs that other files have just failed would count towards an outage.
 const POLICY =
-  "classes: {missing: { action: fail, grace: 4s}, crashing: {grace: 2s}}\ncrashLoop: {restarts: 2}\noutage: {jobs: 100}\n";
+  "classes: {missing: {action: fail, grace: 4s}, crashing: {grace: 2s}}\ncrashLoop: {restarts: 2}\noutage: {jobs: 100}\n";
 const WATCHED = ["jobs", "pods", "events"];
 const PRIVATE = "for-our-eyes-only";
 
