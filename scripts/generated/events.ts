@@ -41,7 +41,7 @@ function tableOf(published: typeof all): string {
   const isCommon = (name: string) => published.every(({ fields }) => name in fields);
   const rows = published.map(({ type, summary, fields }) => {
     const own = Object.keys(fields).filter((name) => !isCommon(name));
-    return [`[${code(type)}](../events/schemas/${type}.json)`, summary, own.map(code).join(", ")];
+    return [`[${code(type)}](../../events/schemas/${type}.json)`, summary, own.map(code).join(", ")];
   });
   return markdownTable(["Type", "Meaning", "Adds to `data`"], rows);
 }
