@@ -8,8 +8,14 @@ import { writeInTurn } from "../../shared/kubernetes/api/write-in-turn.ts";
 import type { Pod } from "../../shared/kubernetes/objects/pod.ts";
 import { avoidedNodes } from "../../shared/requeue/avoid-nodes.ts";
 import { readQueueWorkload } from "../../shared/requeue/queue-workload.ts";
-import { isOwedResume, podsStillStopping, resumeWrites, suspensionOf } from "../../shared/requeue/writes.ts";
-import { MINUTE, SECOND } from "../../shared/runtime/duration.ts";
+import {
+  isOwedResume,
+  plainResumeWrites,
+  podsStillStopping,
+  resumeWrites,
+  suspensionOf,
+} from "../../shared/requeue/writes.ts";
+import { SECOND } from "../../shared/runtime/duration.ts";
 
 export type Outcome =
   { is: "resumed" | "queued" | "notRequeued" | "suspendedByOthers" | "gone" } | { is: "stopping"; pod: string };
@@ -41,14 +47,11 @@ export function releaseJob(cluster: Cluster, ref: JobRef, policy: Declarations, 
 
 /** The built-in role `edit` may not write a Job's status, so an owner goes without that write where no deadline needs it. */
 async function resume(cluster: Cluster, tree: JobTree): Promise<void> {
-  const { beforeResume, oldDeadline = Number.POSITIVE_INFINITY } = tree.job;
-  const writes = resumeWrites(tree, avoidedNodes(tree.job));
   try {
-    await writeInTurn(cluster, writes);
+    await writeInTurn(cluster, resumeWrites(tree, avoidedNodes(tree.job)));
   } catch (error) {
-    const rest = writes.filter((write) => !beforeResume.includes(write));
-    if (!hasStatus(error, 403) || rest.length === writes.length || oldDeadline < Date.now() + MINUTE) throw error;
-    await writeInTurn(cluster, rest);
+    if (!hasStatus(error, 403)) throw error;
+    await writeInTurn(cluster, plainResumeWrites(tree, Date.now()));
   }
 }
 

@@ -21,6 +21,7 @@ export interface Snapshot extends JobTree {
   requeue?: Requeue;
   inOutage?: boolean;
   lacksRequeueRight?: boolean;
+  quarantinesNodes?: boolean;
   /** The first real error in the logs of its crashed pods, and whether some log is still to come. */
   crash?: Crash;
   awaitsLog?: boolean;

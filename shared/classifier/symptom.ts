@@ -61,6 +61,8 @@ export interface Crash extends Common {
   triesOtherNode: boolean;
   /** With one more round of failures, the job's own controller would give up. */
   lastChance: boolean;
+  /** How many more rounds of pods may fail, where the controller keeps its count through a suspension. */
+  roundsLeft: number | undefined;
   streak: NonNullable<Track["streak"]>;
   /** The streak has begun again, so its track's times no longer hold. */
   anew: boolean;

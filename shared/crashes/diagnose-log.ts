@@ -160,7 +160,8 @@ function realError(log: Log): Candidate | undefined {
   const messages = errorMessages(log);
   const clue = messages.find(({ error }) => wordingOf(error)?.explains);
   const raised = mostLikely(exceptions, log) ?? (victim || messages.length === 0 ? outlived(log, victim) : undefined);
-  if (raised) return raised.kind === "unclear" && clue ? explained(raised, clue) : raised;
+  if (raised)
+    return clue && (raised.kind === "unclear" || missesGpu(raised, clue, log)) ? explained(raised, clue) : raised;
   if (clue) return clue;
   const nearEnd = messages.filter(({ line }) => line.at >= (log.output.at(-LAST_LINES)?.at ?? 0));
   const lostPeer = victim ?? messages.find(({ kind }) => kind === "peer") ?? lostDaemon(log);
@@ -171,6 +172,15 @@ function realError(log: Log): Candidate | undefined {
     lastMemoryWarning(log) ??
     log.echoes.find(inEnding)
   );
+}
+
+/** What a program raises when it checks for its GPUs, or divides by their number. */
+const GPU_CHECK = /^(?:ValueError|AssertionError|ZeroDivisionError)\b/;
+
+/** Such an exception is no bug if it comes straight after a hardware error. */
+function missesGpu({ error, line, lines: [first = line] }: Candidate, clue: Candidate, { output }: Log): boolean {
+  const between = output.filter(({ at }) => at > clue.line.at && at < first.at);
+  return clue.kind === "node" && GPU_CHECK.test(error) && clue.line.at < first.at && between.length <= 3;
 }
 
 /** Of several processes, the first to fail is the culprit. A single process dies of its last exception. */
@@ -206,8 +216,8 @@ function outlived(log: Log, victim: Candidate | undefined): Candidate | undefine
   return handled ? undefined : exception;
 }
 
-/** NCCL has no level above WARN, and PyTorch only warns when CUDA does not start. */
-const GRAVE_WARNING = /NCCL WARN|CUDA initialization: /;
+/** NCCL has no level above WARN. PyTorch only warns when CUDA does not start, and pip when its last retry has come. */
+const GRAVE_WARNING = /NCCL WARN|CUDA initialization: |Retrying \(Retry\(total=0,/;
 
 /** Lines of the ending that state an error without raising one. */
 function errorMessages({ output, workedAt }: Log): Candidate[] {

@@ -96,6 +96,7 @@ function exceptionsOfProcess(lines: Line[]): Exception[] {
     } else if (traceback) {
       if (FRAME.test(text)) traceback.lines.push(line);
     } else if (open && FRAME.test(text)) {
+      if (isIndentedDetail(open.exception, open.link)) open.link.details.push(text.trim());
       open.exception.lines.push(line);
     } else if (open && open.link.details.length < MOST_DETAILS && continuesMessage(text, before)) {
       open.link.details.push(text);
@@ -105,6 +106,10 @@ function exceptionsOfProcess(lines: Line[]): Exception[] {
   }
   return found;
 }
+
+/** Python has printed its frames by now, so what is indented under an announcing colon belongs to the message. */
+const isIndentedDetail = ({ lines: [first] }: Exception, { message, details }: Link) =>
+  isHeader(first?.text ?? "") && message.endsWith(":") && details.length < MOST_DETAILS;
 
 const isWrapper = ({ type, message }: Link) => WRAPPER.test(type) || WRAPPER.test(message);
 

@@ -230,7 +230,7 @@ const WORDINGS: Wording[] = [
   {
     // The server that went away is a part of the job.
     kind: "unclear",
-    says: ["host='localhost'", "host='127.0.0.1'", "host='0.0.0.0'"],
+    says: ["host='localhost'", "host='127.0.0.1'", "host='0.0.0.0'", "connecting to localhost", "dial tcp 127.0.0.1"],
   },
   {
     kind: "service",
@@ -253,6 +253,12 @@ const WORDINGS: Wording[] = [
       "name or service not known",
       "could not resolve host",
       "unknownhostexception",
+      "eai_again",
+      "dial tcp: lookup",
+      "dial tcp*i/o timeout",
+      "dial tcp*connection refused",
+      "statuscode.unavailable",
+      "redis.exceptions.connectionerror",
       "max retries exceeded with url",
       "read timed out",
       "read operation timed out",

@@ -9,7 +9,7 @@ import { isOpen, type Status } from "../incident/schema.ts";
 import { transition } from "../incident/transition.ts";
 import type { Requeue } from "../requeue/record.ts";
 import { DAY, HOUR, MINUTE } from "../runtime/duration.ts";
-import { withCrash } from "./crash.ts";
+import { withCrash, withFreshReads } from "./crash.ts";
 import type { Decision } from "./decision.ts";
 import { followPlan } from "./follow-plan.ts";
 import { endProblem, retainOrDelete } from "./inactive.ts";
@@ -62,7 +62,7 @@ function decideHealthy(before: Status, inputs: JobInputs): Decision | Needs {
   const recovers = isOpen(before.state) && inputs.snapshot.job.state.is === "active";
   const needs = unanswered(inputs, recovers && { what: "stillActive" });
   if (needs) return needs;
-  const status = endProblem(before, "running", inputs);
+  const status = endProblem(withFreshReads(before), "running", inputs);
   if (attemptIsStableAt > now) return { status, nextCheckAt: Math.min(attemptIsStableAt, now + HOUR) };
   // Time carried over from earlier admissions is cleared once a check sees the pods run. Healthy pods trigger no check.
   return hasBanked(status.memory) ? { status, nextCheckAt: now + MINUTE } : retainOrDelete(status, true, inputs);

@@ -6,7 +6,7 @@ import type { Status } from "../incident/schema.ts";
 import { MINUTE } from "../runtime/duration.ts";
 import type { JobInputs, Read } from "./inputs.ts";
 
-/** However long a job crashes, its logs are read this many times, and once more before its pods are deleted. */
+/** However long a crash loop lasts, its logs are read this many times, and once more before its pods are deleted. */
 const MOST_READS = 8;
 
 /** The read that finds out why the job's pods crashed, if some have crashed since the last one. */
@@ -25,6 +25,12 @@ export function withCrash(status: Status, { snapshot, answers: { crash: report }
   const crashReads = { runs, times: (status.memory.crashReads?.times ?? 0) + 1 };
   const crash = betterCrash(explains(status.crash, report.crash?.startedAt) ? status.crash : undefined, report.crash);
   return { ...status, crash: crash ?? status.crash, memory: { ...status.memory, crashReads } };
+}
+
+/** The next crash of a job that has recovered may have another cause, so its logs are worth reading again. */
+export function withFreshReads(status: Status): Status {
+  const { crashReads } = status.memory;
+  return crashReads ? { ...status, memory: { ...status.memory, crashReads: { ...crashReads, times: 0 } } } : status;
 }
 
 /** The longest that a controller waits between two attempts, and a little. */

@@ -1,6 +1,7 @@
 import { createEvent } from "../../events/envelope.ts";
 import { isCause } from "../classifier/causes.ts";
 import { type Finding, plainFinding } from "../classifier/finding.ts";
+import { retriesToSpread } from "../classifier/plan/last-chance.ts";
 import { isSteeredAway } from "../classifier/plan/replacing.ts";
 import { earlierRequeue, failAtOf, liftsAvoidance, nodeToAvoid } from "../classifier/plan/requeueing.ts";
 import { lastPodOf } from "../classifier/symptom.ts";
@@ -33,9 +34,12 @@ export function nextRequeue({ plan, plans, finding, facts }: Planned): Requeue {
   const leavesNode = left.length > 0 || (plan.class === "node" && pod !== undefined && isSteeredAway(pod, facts));
   const { firstWait, longestWait } = settings.requeue;
   const atOnce = leavesNode || liftsAvoidance(plan) || finding.cause === "Hang";
-  const wait = atOnce ? 0 : Math.min(longestWait, firstWait * 2 ** (count - 1));
-  // The last attempt is at the time to give up. In an outage the job is retried past that time.
   const giveUpAt = Math.ceil(failAtOf(plan, facts, now));
+  const retriesLeft = retriesToSpread(plan, facts);
+  // Each wait is then about three times the last, and the job's own last retry comes at the time to give up.
+  const spread = retriesLeft === undefined ? 0 : Math.ceil((giveUpAt - now) / 3 ** retriesLeft);
+  const wait = atOnce ? 0 : Math.max(spread, Math.min(longestWait, firstWait * 2 ** (count - 1)));
+  // The last attempt is at the time to give up. In an outage the job is retried past that time.
   const retryAt = giveUpAt > now ? Math.min(now + wait, giveUpAt) : now + wait;
   return {
     count,

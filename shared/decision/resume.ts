@@ -1,11 +1,10 @@
 import type { Status } from "../incident/schema.ts";
 import { type JobTree, stateOf } from "../kinds/job-tree.ts";
 import { isLive, podHasStarted, runningSince } from "../kubernetes/objects/pod-facts.ts";
-import { avoidedNodes } from "../requeue/avoid-nodes.ts";
 import { UNREADABLE } from "../requeue/mark.ts";
 import { needsQueueWorkload } from "../requeue/queue-workload.ts";
 import { isSuspended, type Requeue } from "../requeue/record.ts";
-import { podsStillStopping, resumeWrites, suspensionOf, unmarkWrites } from "../requeue/writes.ts";
+import { plainResumeWrites, podsStillStopping, resumeWrites, suspensionOf, unmarkWrites } from "../requeue/writes.ts";
 import { HOUR, MINUTE, SECOND } from "../runtime/duration.ts";
 import { CLAIM_TIMEOUT } from "./claim.ts";
 import type { Decision } from "./decision.ts";
@@ -57,8 +56,8 @@ function whileSuspended(status: Status, tree: JobTree, inputs: JobInputs): Decis
   if (now < retryAt && policy.mode === "enforce") return { status, nextCheckAt: retryAt };
   if (podsStillStopping(tree).some(({ meta }) => now < (meta.deletedAt ?? suspendedAt) + STOPPING_LIMIT))
     return { status, nextCheckAt: now + Math.min(MINUTE, Math.max(2 * SECOND, (now - suspendedAt) / 3)) };
-  // A webhook of the site's may refuse the new affinity, and the job must be resumed all the same.
-  const fallback = resumeWrites(tree, avoidedNodes(tree.job));
+  // A webhook of the site's may refuse the new affinity or status, and the job must be resumed all the same.
+  const fallback = plainResumeWrites(tree, now);
   const act = { type: "finish" as const, writes: resumeWrites(tree, avoidNodes), fallback };
   return { status: noteResume(status), act, nextCheckAt: now + ATTEMPT_CHECK };
 }

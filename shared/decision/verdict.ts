@@ -35,6 +35,7 @@ export function verdictOn(status: Status, inputs: JobInputs): Verdict | Needs {
     inOutage: restraints.outageSince !== undefined,
     awaitsLog: answers.crash?.unreadable.some(({ why }) => why === "failed"),
     lacksRequeueRight: answers.mayRequeue === false,
+    quarantinesNodes: inputs.installation.quarantineNodes,
   };
   const verdict = classify(snapshot, memory, policy.settings, now);
   if (verdict.is === "healthy") return verdict;

@@ -80,6 +80,7 @@ export const batchJob = defineKind({
       gang: spec.completionMode === "Indexed" && !perIndex && parallelism > 1 && parallelism === spec.completions,
       retryLimit: (pod) =>
         pod && isIgnored(job, pod) ? Number.POSITIVE_INFINITY : (spec.backoffLimitPerIndex ?? spec.backoffLimit ?? 6),
+      failedPods: perIndex ? undefined : (status?.failed ?? 0),
       tolerates(lost, remaining) {
         if (!remaining.some((pod) => pod.phase !== "Succeeded")) return false;
         if (perIndex) return lost.length <= (spec.maxFailedIndexes ?? Number.POSITIVE_INFINITY);

@@ -45,6 +45,7 @@ const DEFAULTS: Omit<JobAdapter, "state"> = {
   unenforcedLimit: undefined,
   rankOf: () => 0,
   retryLimit: () => Number.POSITIVE_INFINITY,
+  failedPods: undefined,
   tolerates: () => false,
   canDelete: () => unsafe("this kind of job may not survive it"),
   whyNotFailed: undefined,

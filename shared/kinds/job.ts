@@ -89,6 +89,8 @@ export interface JobAdapter {
   rankOf(role: string): number;
   /** After how many crashes of this pod the job fails without our help. Between two attempts there is no pod. */
   retryLimit(pod: Pod | undefined, during: "init" | "main", parts: Job[]): number;
+  /** The failed pods that its controller has counted towards that limit, deleted ones included. */
+  failedPods: number | undefined;
   /** `lost` is empty when the missing pods do not exist at all. */
   tolerates(lost: Pod[], remaining: Pod[], parts: Job[]): boolean;
   /** `uncounted` deletions may not show in the job's status yet. */

@@ -8,7 +8,8 @@ import { ACTIVE_FIELD, type KueueWorkload } from "../kubernetes/objects/kueue-wo
 import type { Meta } from "../kubernetes/objects/meta.ts";
 import { hasEnded } from "../kubernetes/objects/pod-facts.ts";
 import type { Resource, Write } from "../kubernetes/objects/resource.ts";
-import { avoidancePatch } from "./avoid-nodes.ts";
+import { MINUTE } from "../runtime/duration.ts";
+import { avoidancePatch, avoidedNodes } from "./avoid-nodes.ts";
 import { formatMark, REQUEUED, type RequeueMark, type Suspension } from "./mark.ts";
 import { ownWorkload } from "./queue-workload.ts";
 
@@ -39,6 +40,13 @@ export function resumeWrites(tree: JobTree, avoidNodes: string[]): Write[] {
   // The templates cannot change until Kueue has suspended the job.
   const move = avoidance && job.suspension !== "none" ? [...job.beforeResume, patchJob(job, avoidance)] : [];
   return [...move, patchWorkload(workload, marked(active(true), undefined)), patchJob(job, marked({}, undefined))];
+}
+
+/** The least that resumes a job, for when the API server refuses more. Only a deadline that has passed needs `beforeResume`. */
+export function plainResumeWrites(tree: JobTree, now: number): Write[] {
+  const { beforeResume, oldDeadline = Number.POSITIVE_INFINITY } = tree.job;
+  const writes = resumeWrites(tree, avoidedNodes(tree.job));
+  return oldDeadline < now + MINUTE ? writes : writes.filter((write) => !beforeResume.includes(write));
 }
 
 /** Lets go of a job that somebody else has resumed or suspended. Empty if there is no mark. */

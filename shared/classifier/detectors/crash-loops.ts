@@ -15,7 +15,7 @@ import { CAUSES, type Cause } from "../causes.ts";
 import { killingProbe } from "../events.ts";
 import type { Facts } from "../facts.ts";
 import { podStreaks } from "../failures/failed-pods.ts";
-import { isLastRetry, MODEST_RETRY_LIMIT } from "../failures/ledger.ts";
+import { isLastRetry, MODEST_RETRY_LIMIT, roundsLeft } from "../failures/ledger.ts";
 import { needsOtherNode } from "../failures/other-node.ts";
 import { containerStreaks, isCrashing, mayBeKilled } from "../failures/restarts.ts";
 import type { Streak } from "../failures/streak.ts";
@@ -64,7 +64,9 @@ function crashLoopOf(own: Streak, facts: Facts): Crash | undefined {
   const failedStart = isElsewhereNow(own) ? undefined : failedStartOf(own, isLast(own) ? 1 : 2, facts);
   const logged = failedStart || (own.last && neverRan(own.last)) ? undefined : loggedCrashOf(own, facts);
   const streak = logged ? withCulprit(own, logged, facts) : own;
-  const { of, retries, isExcused, culprit } = streak;
+  const { of, retries, isExcused } = streak;
+  // A hardware error that mpirun relays is that of some other machine.
+  const culprit = logged?.kind === "node" && !logged.node ? { ...streak.culprit, node: undefined } : streak.culprit;
   // A pod that its node refused did not crash.
   if (!failedStart && own.of.is === "replica" && own.of.pods.slice(-1).some(isRefusedByNode)) return undefined;
   const lastChance = isLast(streak);
@@ -79,7 +81,7 @@ function crashLoopOf(own: Streak, facts: Facts): Crash | undefined {
   const count =
     of.is === "replica"
       ? `; ${of.count} ${of.count === 1 ? "pod has" : "pods in a row have"} failed`
-      : `, and was restarted ${retries} times in a row`;
+      : `, and was restarted ${retries === 1 ? "once" : `${retries} times in a row`}`;
   return {
     ...{ type: "crash", step: "crash", key: streak.key, subject: streak.subject, culprit, cause, program },
     ...(of.is === "container"
@@ -95,6 +97,7 @@ function crashLoopOf(own: Streak, facts: Facts): Crash | undefined {
     neverStarts: failedStart !== undefined,
     triesOtherNode,
     lastChance,
+    roundsLeft: of.is === "replica" ? roundsLeft(facts, of.sample) : undefined,
   };
 }
 

@@ -87,7 +87,10 @@ const spentRetries = memoize(({ job, pods }: Facts) => {
       used: containers.reduce((sum, { restarts }) => sum + restarts, 0),
       nextRound: containers.filter((container) => latestRun(container)?.exitCode).length,
     },
-    pods: { used: failed.length, nextRound: new Set(failed.map((pod) => job.kind.replicaOf(pod).replica)).size },
+    pods: {
+      used: Math.max(failed.length, job.failedPods ?? 0),
+      nextRound: new Set(failed.map((pod) => job.kind.replicaOf(pod).replica)).size,
+    },
   };
 });
 
@@ -96,4 +99,12 @@ export function isLastRetry(facts: Facts, pod: Pod | undefined, container?: Cont
   const limit = facts.job.retryLimit(pod, container && container.role !== "main" ? "init" : "main", facts.parts);
   const { used, nextRound } = spentRetries(facts)[container ? "restarts" : "pods"];
   return limit > 0 && used + nextRound >= limit;
+}
+
+/** Undefined for a kind that keeps no count of its failed pods. */
+export function roundsLeft(facts: Facts, pod: Pod | undefined): number | undefined {
+  const { job, parts } = facts;
+  if (job.failedPods === undefined) return undefined;
+  const { used, nextRound } = spentRetries(facts).pods;
+  return Math.max(0, Math.floor((job.retryLimit(pod, "main", parts) - used) / Math.max(1, nextRound)));
 }

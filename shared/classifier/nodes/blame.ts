@@ -119,7 +119,9 @@ function isNotTheJobs(first: FailedWork, failures: FailedWork[], elsewhere: Succ
   const unrelated =
     noOutage && !mayBeTheImage && (owners(failures.filter(isExplained)) >= 2 || owners(ofSoundImages) >= 4);
 
-  const [report] = inquiry.node && (step !== "pull" || isLocal(first)) ? agentReports(inquiry.node) : [];
+  // One rank's crash takes the others down. Any other failure that the job has elsewhere too is not this node's.
+  const mayBeOnlyHere = step === "crash" || (otherNodes.job === 0 && (step !== "pull" || isLocal(first)));
+  const [report] = inquiry.node && mayBeOnlyHere ? agentReports(inquiry.node) : [];
   const meanwhile = similar.length > 0 ? `, while similar pods work on ${list(similar, nodeOf)}` : "";
   const proofs = [
     ranElsewhere && `The same work ran elsewhere: ${list(moved, jobOf)} on ${list(moved.flatMap(ownRuns), nodeOf)}.`,

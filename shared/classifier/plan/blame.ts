@@ -27,7 +27,7 @@ const LOG_SAYS = {
   memory: "the job ran out of memory",
   node: "the log shows a fault of a machine's hardware or driver",
   service: "the log shows an error of storage, a hub or the network",
-  peer: "the only logs that are left are of pods that lost a peer",
+  peer: "each log shows only a lost connection to another rank, and the first failure was not found",
 };
 
 const crashLog: BlameRule = {
@@ -86,7 +86,7 @@ const onSuspectNode: BlameRule = {
 export const peersStarted: BlameRule = {
   name: "peersStarted",
   summary:
-    "Other pods of the same role started from the same image, and at most one node fails for every two of those pods. The class becomes `node`, so unstick moves the pod.",
+    "Other pods of the same role started from the same image, and they are at least twice as many as the nodes that fail. The class becomes `node`, so unstick moves the pod.",
   check({ symptom, peers }, facts) {
     // A Secret that one pod has found is there for all, at their kubelets' next try.
     const lacksObject = CAUSES[symptom.cause].class === "missing" && symptom.step !== "pull";

@@ -36,7 +36,7 @@ const noLongerTolerated: NoticeRule = {
     const since = applies && !isLastChance(problem, facts) ? escalatedAt(problem, facts) : undefined;
     if (since === undefined) return undefined;
     const until = since + Math.min(LONGEST_BACK_OFF, since - (problem.track.confirmedAt ?? since));
-    return { until, why: "the job could do without this pod until just now" };
+    return { until, why: "the job has only just come to need this pod, and that may pass" };
   },
 };
 

@@ -7,7 +7,7 @@ import { upSince } from "../nodes/blame.ts";
 import { isPinned } from "../nodes/fit.ts";
 import { podOf } from "../symptom.ts";
 import { crashKindOf, nodeOf, ownResponse } from "./blame.ts";
-import { isLastChance, isOthersFault, spendsRetries } from "./last-chance.ts";
+import { isLastChance, isOthersFault, retriesToSpread, spendsRetries } from "./last-chance.ts";
 import { isSteeredAway } from "./replacing.ts";
 import { isFailedRetry, liftsAvoidance, nodeToAvoid } from "./requeueing.ts";
 import type { Chosen, Problem, Rule } from "./rule.ts";
@@ -21,7 +21,7 @@ export const patienceFor = ({ symptom }: Problem, facts: Facts) =>
 const grace: GraceRule = {
   name: "grace",
   summary:
-    "The problem must last for the grace of its cause. There are two exceptions. A resumed job that meets the same error gets no new grace. And where a fault that is not the job's uses up its few retries, unstick acts before the last of them, or as soon as the pod can leave a suspect node.",
+    "The problem must last for the grace of its cause. A resumed job that meets the same error gets no new grace. If a fault of a node or a service is using up the job's own retries, unstick acts before they are gone.",
   check(problem, facts) {
     const { grace, setting } = problem.response;
     const why = `the problem must last ${formatDuration(grace)}, by ${setting}`;
@@ -34,7 +34,7 @@ const grace: GraceRule = {
 function cannotWait(problem: Chosen, facts: Facts): boolean {
   const { symptom, action } = problem;
   if (action === "fail" || !spendsRetries(problem)) return false;
-  if (isLastChance(problem, facts)) return true;
+  if (isLastChance(problem, facts) || retriesToSpread(problem, facts) !== undefined) return true;
   if (symptom.type !== "startError" || !nodeOf(symptom, facts)?.suspicion) return false;
   const moves = isSteeredAway(symptom.pod, facts) || (action === "requeue" && nodeToAvoid(problem, facts));
   const during = symptom.container?.role === "main" ? "main" : "init";
@@ -50,7 +50,7 @@ const workAtStake: GraceRule = {
     // A program that has crashed has lost its work already, and moving it or trying later can be undone.
     const canBeUndone =
       problem.action !== "fail" && (isLastChance(problem, facts) || crashKindOf(problem.symptom, facts) === "node");
-    if (canBeUndone || isFailedRetry(problem, facts)) return undefined;
+    if (canBeUndone || isFailedRetry(problem, facts) || retriesToSpread(problem, facts) !== undefined) return undefined;
     const stake =
       (stopsJob(problem.response.action) || problem.symptom.type === "crash") && workAtStakeIn(problem, facts);
     const grace = patienceFor(problem, facts);
@@ -94,8 +94,8 @@ const wouldReturn: GraceRule = {
     const pod = podOf(symptom);
     const { node, suspicion } = nodeOf(symptom, facts) ?? {};
     if (action !== "replace" || response.action !== "replace" || !pod?.placement || !node) return undefined;
-    if (isSteeredAway(pod, facts)) return undefined;
     const pinned = isPinned(pod.placement) && !peers.onSameNode;
+    if (isSteeredAway(pod, facts) || (isLastChance(problem, facts) && !pinned)) return undefined;
     if (pinned || (suspicion && (suspicion.taintAwaited || suspicion.idlePeers === 0))) {
       const why = `a new pod would land on ${node.name} again: cordon that node, or turn on quarantine`;
       return { grace: patienceFor(problem, facts), why };
@@ -109,7 +109,7 @@ const wouldReturn: GraceRule = {
 const warmUp: GraceRule = {
   name: "warmUp",
   summary:
-    "The pod's node had just joined or rebooted. The grace is a fifth longer, so that the kubelet tries once more after the node has [warmed up](../concepts/decisions.md#bad-nodes). A job at its last retry does not wait.",
+    "The pod's node had just joined or rebooted. unstick waits one more minute (a fifth of the node grace), so that the kubelet tries once more after the node has [warmed up](../concepts/decisions.md#bad-nodes). A job at its last retry does not wait.",
   check(problem, facts) {
     const { symptom, track, response } = problem;
     if (isLastChance(problem, facts)) return undefined;

@@ -1,7 +1,7 @@
 import type { Facts } from "../facts.ts";
-import { isLastRetry } from "../failures/ledger.ts";
+import { isLastRetry, MODEST_RETRY_LIMIT } from "../failures/ledger.ts";
 import { crashKindOf, neverStarts, nodeOf } from "./blame.ts";
-import type { Blamed } from "./rule.ts";
+import type { Blamed, Chosen } from "./rule.ts";
 
 /** The restarts of all its pods count against a Job's backoffLimit, so three such pods end it within half a minute. */
 export const spendsRetries = ({ symptom }: Blamed) =>
@@ -22,4 +22,15 @@ export function isLastChance(problem: Blamed, facts: Facts): boolean {
   if (!spendsRetries(problem) || (problem.class !== "node" && problem.class !== "transient")) return false;
   if (symptom.type === "crash") return symptom.lastChance && isOthersFault(problem, facts);
   return symptom.type === "startError" && isLastRetry(facts, symptom.pod, symptom.container);
+}
+
+/**
+ * How many more attempts may fail, for a job that crashes on a service and whose few retries a suspension does not give
+ * back. They must last until the service has returned, so unstick requeues the job at once and spaces them out.
+ */
+export function retriesToSpread({ symptom, action }: Chosen, { job }: Facts): number | undefined {
+  // Independent pods would lose their work.
+  const isWhole = job.gang || job.expectedPods <= 1;
+  const left = symptom.type === "crash" && symptom.kind === "service" ? symptom.roundsLeft : undefined;
+  return action === "requeue" && isWhole && left !== undefined && left <= MODEST_RETRY_LIMIT ? left : undefined;
 }

@@ -78,7 +78,7 @@ const podCountsOf = memoize(({ job, pods, memory, now }: Facts) => ({
 export function replacementSafety(symptom: Symptom, facts: Facts): DeletionSafety {
   const { job, parts, memory, settings } = facts;
   const pod = podOf(symptom);
-  if (!pod) return unsafe("there is no pod to delete");
+  if (!pod) return unsafe("it has already ended");
   const { uncounted, liveByReplica } = podCountsOf(facts);
   const { role, replica } = job.kind.replicaOf(pod);
   const earlier = memory.replacements.filter((replacement) => replacement.replica === replica);

@@ -4,6 +4,7 @@ import { avoidedNodes } from "../../requeue/avoid-nodes.ts";
 import type { Requeue } from "../../requeue/record.ts";
 import { type RequeueSafety, requeueSafety } from "../../requeue/safety.ts";
 import { formatDuration } from "../../runtime/duration.ts";
+import { LONGEST_BACK_OFF } from "../back-off.ts";
 import { CAUSES, type CauseClass, CLASSES } from "../causes.ts";
 import { type Facts, memoize } from "../facts.ts";
 import { isPinned } from "../nodes/fit.ts";
@@ -14,9 +15,20 @@ import { isSteeredAway } from "./replacing.ts";
 import type { Blamed, Chosen, Problem, Rule } from "./rule.ts";
 
 /** The requeues in a row that this problem continues. Hangs count apart, and begin anew once the job has worked. */
-export function earlierRequeue({ symptom }: Problem, { requeue, memory }: Facts): Requeue | undefined {
-  if (symptom.cause !== "Hang") return requeue?.cause === "Hang" ? undefined : requeue;
+export function earlierRequeue(problem: Problem, { requeue, memory }: Facts): Requeue | undefined {
+  if (problem.symptom.cause !== "Hang")
+    return requeue && requeue.cause !== "Hang" ? withoutTimeInQueue(requeue, problem) : undefined;
   return requeue?.cause === "Hang" && !memory.activity?.quiet?.hasWorked ? requeue : undefined;
+}
+
+/**
+ * A resumed job may wait for hours until it is scheduled. That does not bring the time to give up any closer, unless the
+ * very same thing is still missing afterwards.
+ */
+function withoutTimeInQueue(requeue: Requeue, { symptom: { cause }, track }: Problem): Requeue {
+  const waited = track.stepSince - (requeue.resumedAt ?? track.stepSince);
+  if (waited < LONGEST_BACK_OFF || (cause === requeue.cause && CAUSES[cause].class === "missing")) return requeue;
+  return { ...requeue, firstAt: requeue.firstAt + waited, failAt: requeue.failAt + waited };
 }
 
 /** The job has been resumed, and has met the same error again before any pod of that role started. */
@@ -129,7 +141,10 @@ export const leavesNode: Rule<Chosen> = {
     const pod = podOf(problem.symptom);
     const { node, suspicion } = nodeOf(problem.symptom, facts) ?? {};
     const wouldReturn = node && suspicion && !suspicion.taintAwaited && suspicion.idlePeers === 0;
-    if (!pod || isSteeredAway(pod, facts) || !(wouldReturn || isLastChance(problem, facts))) return undefined;
+    // With quarantine, the taint comes before the replacement does, and the pods that run need not start again.
+    const sparesPeers = facts.quarantinesNodes && problem.peers.started > 0;
+    if (!pod || isSteeredAway(pod, facts) || !(wouldReturn || (isLastChance(problem, facts) && !sparesPeers)))
+      return undefined;
     if (!nodeToAvoid(problem, facts) || REQUEUE_OBJECTIONS.some(({ check }) => check(problem, facts, all)))
       return undefined;
     return { why: `a replacement could land on ${pod.node} again, so the whole job moves` };

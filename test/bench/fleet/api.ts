@@ -19,9 +19,9 @@ const requirementSchema = z.object({
 /** The only affinity that the model's scheduler knows. Any other stops the run, rather than being ignored. */
 const affinitySchema = z.object({
   nodeAffinity: z.object({
-    requiredDuringSchedulingIgnoredDuringExecution: z.object({
-      nodeSelectorTerms: z.tuple([z.strictObject({ matchFields: z.array(requirementSchema) })]),
-    }),
+    requiredDuringSchedulingIgnoredDuringExecution: z
+      .object({ nodeSelectorTerms: z.tuple([z.strictObject({ matchFields: z.array(requirementSchema) })]) })
+      .optional(),
   }),
 });
 
