@@ -74,7 +74,9 @@ export function findingOf(primary: Plan, all: Symptom[], gpus: number, facts: Fa
         : hint),
     since: isWaitClass(primary.class) ? Math.min(track.since, track.onset ?? track.since) : track.since,
     evidence: [
-      ...(peers.started > 0 ? [`${peers.started} other pods of its role got past this with the same image`] : []),
+      ...(peers.started > 0
+        ? [`${peers.started} other pods of its role use the same image and do not have this problem`]
+        : []),
       ...reasons.filter(({ isEvidence }) => isEvidence).map(({ why }) => why),
     ],
     pods: affected.slice(0, MAX_CULPRITS),

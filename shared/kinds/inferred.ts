@@ -86,7 +86,7 @@ function stateOf(pod: Pod): JobState {
 }
 
 function whyNotEnded(owner: Owner, pod: Pod, pods: Pod[]): string | undefined {
-  if (!isPod(owner)) return `the policy's kinds do not say how to fail a ${owner.kind}`;
+  if (!isPod(owner)) return `the policy's kinds do not say how to fail this ${owner.kind}`;
   if (pod.meta.uid !== owner.uid || pods.length > 1) return "its pods are another pod's to manage";
   if (pod.meta.firstOwner) return `it belongs to a ${pod.meta.firstOwner.kind}`;
   return pod.node ? undefined : "no kubelet has the pod, so a deadline would not end it";

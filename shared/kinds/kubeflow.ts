@@ -151,7 +151,7 @@ function trainingKind({ kind, replicaSpecs, defaultRestartPolicy, survivesDeleti
           if (limit === 0) return unsafe("a deletion would exceed its backoffLimit of 0");
           // Under ExitCode the job ends if the program answers SIGTERM with a code below 128, as torchrun does.
           if (policyOf(pod) !== "ExitCode" && survivesDeletion(policyOf(pod), role, spec)) return { safe: true };
-          return unsafe(`a ${kind} with restartPolicy ${policyOf(pod)} can fail when it sees this ${role} end`);
+          return unsafe(`with restartPolicy ${policyOf(pod)}, this ${kind} can fail when it sees this ${role} end`);
         },
         fail: (failure) => statusPatch(resource, meta, kubeflowFailure(status?.conditions, failure)),
         whyNotSuspended: wouldRepeatWork,

@@ -22,7 +22,7 @@ function harmToJob({ job, parts, pods }: JobTree): string | undefined {
     const why = object.whyNotSuspended(pods.filter(({ meta }) => meta.owner?.uid === object.meta.uid));
     if (why) return why;
   }
-  return job.kind.suspendField ? undefined : `unstick knows no way to suspend a ${job.ref.kind}`;
+  return job.kind.suspendField ? undefined : `unstick knows no way to suspend this ${job.ref.kind}`;
 }
 
 function harmToSubmitter({ job, parents, pods }: JobTree): string | undefined {

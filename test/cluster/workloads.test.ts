@@ -97,7 +97,7 @@ describeTier("cluster", "bare pods and a site's own kinds, with the chart's righ
 
     it("reports a job of an unknown kind", async ({ expect }) => {
       await expect.poll(() => story("renders")).toEqual(["stuck Render ImageNotFound"]);
-      expect(evidence("renders")).toContain("do not say how to fail a Render");
+      expect(evidence("renders")).toContain("do not say how to fail this Render");
     });
 
     it("reports an operator that undoes the failure", async ({ expect }) => {

@@ -3,7 +3,7 @@ import { batchJob, countsFailure, kubeflowJob, plainJob } from "../builders/cont
 import { expectAction } from "../builders/expect.ts";
 import { NO_DRIVER } from "../builders/fleet.ts";
 import { quick } from "../builders/kubelet.ts";
-import { Stream } from "../builders/stream.ts";
+import { Stream, stamp } from "../builders/stream.ts";
 
 const BUG = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\nValueError: no tokens';
 const MOVABLE = { template: { spec: {} } };
@@ -89,6 +89,21 @@ describe("a job with Kubernetes' own backoffLimit of 6", () => {
     expect(first(await play(stream, { until: 400 }))).toMatchObject({ what: "requeued", class: "transient" });
   });
 
+  test("has its retries spaced out if each crash on storage costs it a pod", async () => {
+    const stream = new Stream();
+    const job = plainJob(stream);
+    for (const at of [1, 40]) {
+      job
+        .pod({ at })
+        .runs(at + 2)
+        .exits(at + 20, 1, { ran: 18, phase: "Failed", kind: "service" });
+      countsFailure(job, at + 20);
+    }
+    const { at, requeued } = first(await play(stream, { until: 400 }));
+    // Four retries are left for six hours, each after three times as long as the last.
+    expect([at, Math.round((Date.parse(requeued.retryAt) - Date.parse(stamp(at))) / 1000)]).toEqual([61, 266]);
+  });
+
   test("may use all its retries on a bug", async () => {
     const stream = new Stream();
     plainJob(stream, { restartPolicy: "OnFailure" }).pod().crashes(quick(6), { kind: "program" });
@@ -108,6 +123,14 @@ describe("a job with Kubernetes' own backoffLimit of 6", () => {
     expect(expectAction(result, "requeued", "GpuFault", [160, 170]).pods[0].node).toBe("bad");
     expect(result.incidents[0].status.requeues.leftNodes).toMatchObject([{ node: "bad" }]);
   });
+});
+
+test("a job that has recovered has its logs read again, however often it crashed before", async () => {
+  const stream = new Stream();
+  const pod = kubeflowJob(stream, "PyTorchJob", { Worker: 1 }).pod();
+  pod.crashes(quick(12), { kind: "program" }).recovers().deleted(8000);
+  const { incidents } = await play(stream, { until: 7000, enforce: false });
+  expect(incidents[0].status).toMatchObject({ state: "Recovered", memory: { crashReads: { times: 0 } } });
 });
 
 test("a replica that could not start on one node, and runs on another, is not taken for a crash loop", async () => {

@@ -71,6 +71,19 @@ describe("no node is suspect", () => {
     expect(suspectsOf(await fleet.play())).toEqual([]);
   });
 
+  test("for a health agent's word, and a job that fails there as it does everywhere", async () => {
+    const fleet = busyFleet().node(1, "n0", { conditions: { GpuMemWatch: "True" } });
+    const job = batchJob(fleet, { pods: 3, at: 60 });
+    for (const index of [0, 1, 2])
+      job
+        .pod({ at: 60, index, node: `n${index}` })
+        .warns("FailedMount", 'MountVolume.SetUp failed for volume "data" : mount failed: exit status 32', {
+          from: 64,
+          until: 1200,
+        });
+    expect(suspectsOf(await fleet.play({ enforce: false, until: 1200 }))).toEqual([]);
+  });
+
   test("for one team's bug, although its image works for others", async () => {
     const fleet = busyFleet();
     for (const at of every(20, 60, 400)) fleet.dies(at, "n0", { namespace: "sweep" });

@@ -127,6 +127,21 @@ test("a job whose registry is away is retried for six hours", async () => {
   expect(timesOf(result, "failed").map((at) => Math.round((at - first) / 60))).toEqual([360]);
 });
 
+test("a resumed job that queues for hours is not failed at its next fault", async () => {
+  const stream = new Stream();
+  const job = batchJob(stream);
+  job.pod().pullFails(notFound(), { detailed: true, until: 100 }).deleted(100);
+  job
+    .pod({ at: 160 })
+    .unschedulable(161)
+    .condition(3 * HOUR, { type: "PodScheduled", status: "True" })
+    .waits(3 * HOUR + 1, "CreateContainerConfigError", 'secret "token" not found')
+    .runs(3 * HOUR + 600);
+  const result = await play(stream, { until: 4 * HOUR });
+  expect(result.actions.map(({ what, cause }) => `${what} ${cause}`)).toContain("requeued SecretMissing");
+  expect(timesOf(result, "failed")).toEqual([]);
+});
+
 test("a crash loop is failed, and never requeued", async () => {
   const stream = new Stream();
   kubeflowJob(stream, "PyTorchJob", { Worker: 1 }).pod().crashes(quick(30));
@@ -154,6 +169,17 @@ describe("a requeued job is resumed", () => {
   test("when the installation has been switched to observe", async () => {
     const stream = typo().stream.meanwhile(100, ({ host }) => Object.assign(host.installation, { enforce: false }));
     expect(await resumedAt(stream)).toBeLessThan(600);
+  });
+
+  test("when a webhook refuses the write to its status", async () => {
+    const stream = typo().stream.meanwhile(100, ({ host: { cluster } }) => {
+      const { write } = cluster;
+      cluster.write = (one) =>
+        one.subresource === "status" && one.target.resource === JOBS
+          ? Promise.reject(new ApiError(403, "denied"))
+          : write(one);
+    });
+    expect(await resumedAt(stream)).toBe(155);
   });
 
   test("when its incident has been deleted", async () => {

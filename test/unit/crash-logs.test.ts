@@ -196,6 +196,43 @@ describe("a made-up log", () => {
       "401",
     ],
     [
+      "a check for GPUs that fails straight after the driver's error",
+      [
+        "UserWarning: CUDA initialization: Unexpected error from cudaGetDeviceCount(). Error 802: system not yet initialized",
+        raised("AssertionError: needs a GPU"),
+      ],
+      "node",
+      "not yet initialized",
+    ],
+    [
+      "pip, when its index does not answer",
+      [
+        "WARNING: Retrying (Retry(total=0, connect=None, read=None)) after connection broken by 'NewConnectionError(Temporary failure in name resolution)': /simple/tokenizers/",
+        "ERROR: No matching distribution found for tokenizers",
+      ],
+      "service",
+      "name resolution",
+    ],
+    [
+      "gRPC's status, on indented lines",
+      raised([
+        "grpc._channel._InactiveRpcError: <_InactiveRpcError of RPC that terminated with:",
+        "\tstatus = StatusCode.UNAVAILABLE",
+        '\tdetails = "failed to connect to all addresses"',
+        ">",
+      ]),
+      "service",
+      "RpcError",
+    ],
+    ["Go's dial error", "panic: dial tcp 10.0.3.4:5432: connect: connection refused", "service", "refused"],
+    [
+      "Go's dial error for its own pod",
+      "panic: dial tcp 127.0.0.1:80: connect: connection refused",
+      "unclear",
+      "refused",
+    ],
+    ["Node's failed look-up", "Error: getaddrinfo EAI_AGAIN store.invalid", "service", "EAI_AGAIN"],
+    [
       "DeepSpeed's closing text, on two hosts",
       [
         raised(GLOO).map((line) => `worker-0: ${line}`),

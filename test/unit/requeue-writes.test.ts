@@ -122,7 +122,7 @@ describe("whether a requeue is safe", () => {
     [/maxRetry/, treeOf(jobOf("volcano-job"))],
     [/attempts/, treeOf(jobOf("sparkapplication"))],
     [/keeps its pods/, treeOf(jobOf("workflow"))],
-    [/no way to suspend a Trial/, treeOf(jobOf("trial"))],
+    [/no way to suspend this Trial/, treeOf(jobOf("trial"))],
     [/names no suspend field/, treeOf(kindOf(SIMULATION, { kinds: [SIMULATION] }).parse(objectOf("simulation")))],
     [/not found/, treeOf(jobOf("job", QUEUED))],
     [/each Job inside/, treeOf(jobOf("jobset"), { parts: [jobOf("job", QUEUED)] })],
