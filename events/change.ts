@@ -52,7 +52,7 @@ const outageEvidenceSchema = z.object({
   similarJobsStart: z
     .boolean()
     .optional()
-    .describe("Similar jobs have started since, so the problem is the job's own."),
+    .describe("Similar jobs have started since, so the problem is not the whole cluster's."),
 });
 export type OutageEvidence = z.infer<typeof outageEvidenceSchema>;
 

@@ -74,9 +74,7 @@ export function findingOf(primary: Plan, all: Symptom[], gpus: number, facts: Fa
         : hint),
     since: isWaitClass(primary.class) ? Math.min(track.since, track.onset ?? track.since) : track.since,
     evidence: [
-      ...(peers.started > 0
-        ? [`${peers.started} other pods of its role use the same image and do not have this problem`]
-        : []),
+      ...(peers.started > 0 ? [`the same image works in ${peers.started} of the other pods of its role`] : []),
       ...reasons.filter(({ isEvidence }) => isEvidence).map(({ why }) => why),
     ],
     pods: affected.slice(0, MAX_CULPRITS),

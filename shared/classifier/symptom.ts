@@ -57,7 +57,7 @@ export interface Crash extends Common {
   kind: CrashKind | undefined;
   /** One pod after another cannot start, all on one node. */
   neverStarts: boolean;
-  /** The log does not say whose fault it is, and the job's last retry is better spent on another node. */
+  /** The log does not say whose fault it is, so the job is to try another node. */
   triesOtherNode: boolean;
   /** With one more round of failures, the job's own controller would give up. */
   lastChance: boolean;

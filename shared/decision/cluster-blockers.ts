@@ -55,6 +55,7 @@ export function withClusterBlockers(
     resumedAt: control?.resumedAt,
     controlIsUnreadable: matters && enforces && !control,
     outageSince: comparable ? outageSince : undefined,
+    similarJobsStart: evidence?.similarJobsStart ?? false,
     maxOutageHold: outage.maxHold,
     firstOfManyUntil: comparable && !evidence?.similarJobsStart && now < waitUntil ? waitUntil : undefined,
     messageIsOld: contactSince - message.sentAt > RECENT,

@@ -49,6 +49,42 @@ describe.each(["busError", "linkDown", "eccError", "noDriver"])("when its node b
   });
 });
 
+test("a job that has spent its retries on one bad node leaves the next at the first hardware error", async () => {
+  const run = submit({ pods: 2, work: 2 * HOUR });
+  await breakUnder(run, "busError", 20 * MINUTE);
+  await breakUnder(run, "eccError", 70 * MINUTE);
+  expect(await run.end()).toMatchObject({ outcome: "completed", requeues: 2 });
+});
+
+test("six nodes whose runtimes hang at once, while other jobs start, are no outage that keeps gangs from moving", async () => {
+  const run = submit({ pods: 2, restartPolicy: "OnFailure" });
+  const { spec } = await run.runUntil(START + MINUTE).then(() => run.world.jobs.get("train"));
+  const add = (name, at, shape) => run.cluster.submit({ ...spec, name, team: name, at: START + at * MINUTE, ...shape });
+  for (let gang = 0; gang < 5; gang++) add(`gang-${gang}`, 2, {});
+  for (let at = 3; at < 60; at += 0.5) add(`small-${at * 2}`, at, { pods: 1, pool: ASSUMED.pools[1] });
+  await run.runUntil(START + 20 * MINUTE);
+  const gangs = [...run.world.jobs.values()].filter((job) => job.spec.pods === 2);
+  for (const { pods } of gangs) {
+    const { node } = [...pods][0].bound;
+    const from = run.world.clock.now;
+    breakNode(run.cluster, node, {
+      node: node.name,
+      symptom: "runtimeHangs",
+      from,
+      until: from + 2 * HOUR,
+      harmed: new Set(),
+    });
+  }
+  await run.runUntil(START + 30 * MINUTE);
+  expect(gangs.map(({ podsMade }) => podsMade)).toEqual([3, 3, 3, 3, 3, 3]);
+});
+
+test("a gang whose replacement crashes on the same node moves, and is not failed", async () => {
+  const run = submit({ pods: 4, backoffLimit: 100, restartPolicy: "OnFailure", elastic: false });
+  await breakUnder(run, "linkDown", 20 * MINUTE);
+  expect(await run.end()).toMatchObject({ outcome: "completed", requeues: 1 });
+});
+
 test("a gang that starts with one pod on a node that crashes it moves, and completes", async () => {
   const run = submit({ pods: 4 });
   await breakUnder(run, "busError", 3000);

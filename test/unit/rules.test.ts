@@ -165,7 +165,7 @@ const ROWS = {
       NOTHING,
     ],
   ],
-  lastRetryElsewhere: [
+  triesOtherNode: [
     ["its peer runs on", LAST_RETRY, { type: "reclassify", class: "node" }],
     ["the log shows a bug", { ...LAST_RETRY, crash: { ...LAST_RETRY.crash, kind: "program" } }, NOTHING],
     ["it has been moved already", { ...LAST_RETRY, requeue: requeuedUntil(600) }, NOTHING],

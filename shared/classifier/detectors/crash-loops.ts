@@ -20,6 +20,7 @@ import { needsOtherNode } from "../failures/other-node.ts";
 import { containerStreaks, isCrashing, mayBeKilled } from "../failures/restarts.ts";
 import type { Streak } from "../failures/streak.ts";
 import { diagnoseContainer } from "../messages/diagnose.ts";
+import { cameBack } from "../plan/replacing.ts";
 import type { Crash } from "../symptom.ts";
 import { type Detector, triggerFor } from "./detector.ts";
 import { shouldRun } from "./lingering.ts";
@@ -70,7 +71,8 @@ function crashLoopOf(own: Streak, facts: Facts): Crash | undefined {
   // A pod that its node refused did not crash.
   if (!failedStart && own.of.is === "replica" && own.of.pods.slice(-1).some(isRefusedByNode)) return undefined;
   const lastChance = isLast(streak);
-  const triesOtherNode = lastChance && needsOtherNode(own, logged, facts);
+  const hasComeBack = of.is === "container" && cameBack(of.pod, facts);
+  const triesOtherNode = (lastChance || hasComeBack) && needsOtherNode(own, logged, facts);
   // What the job is not to blame for must not use up its retries, so it counts from the second time.
   const isOthersFault =
     failedStart !== undefined || triesOtherNode || logged?.kind === "node" || logged?.kind === "service";

@@ -10,7 +10,9 @@ import { SECOND } from "../../runtime/duration.ts";
 import { groupBy } from "../../runtime/group-by.ts";
 import type { Facts } from "../facts.ts";
 import type { PodRetries } from "../memory.ts";
+import { classOfCrash } from "../plan/blame.ts";
 import type { Symptom } from "../symptom.ts";
+import { isLastRetry } from "./ledger.ts";
 import type { FailedRun, Streak } from "./streak.ts";
 import { victimTest } from "./victims.ts";
 
@@ -60,14 +62,16 @@ function failedPods({ job, pods, memory }: Facts): FailedPod[] {
 }
 
 function streakOf(facts: Facts, past: FailedPod[], pods: Pod[], isVictim: (pod: Pod) => boolean): Streak | undefined {
-  const { job, settings, requeue, now } = facts;
+  const { job, settings, requeue, crash, now } = facts;
   const { stableAfter } = settings.crashLoop;
   const last = past.at(-1);
   const live = pods.filter(isLive);
   const starts = live.flatMap((pod) => runningSince(pod) ?? []);
   if (!last || starts.some((startedAt) => now - startedAt >= stableAfter)) return undefined;
 
-  const stable = past.filter(({ run }) => run.ranMs >= stableAfter);
+  // However long the pod ran, the next one would meet the same broken GPU or storage, and no retry is left for that.
+  const isFatal = crash?.podUid === last.uid && classOfCrash(crash.kind) !== undefined && isLastRetry(facts, last.pod);
+  const stable = past.filter((one) => one.run.ranMs >= stableAfter && !(one === last && isFatal));
   const successes = pods.filter(({ phase }) => phase === "Succeeded").map(({ meta }) => meta);
   const progressAt = [...stable, ...successes].reduce((at, { createdAt }) => Math.max(at, createdAt), 0);
   // A Job keeps its failed pods through a suspension.

@@ -6,7 +6,7 @@ import type { Streak } from "./streak.ts";
 
 /**
  * Whether only another node can tell whose fault these crashes are. The log does not say, they are all on one node, and the
- * same program has worked: before them, or beside them. A job that has just been moved has had its answer.
+ * same program has worked: before them, or beside them. A job that has come here from another node has had its answer.
  */
 export function needsOtherNode(streak: Streak, crash: Crash | undefined, facts: Facts): boolean {
   const { job, pods, settings, requeue, memory } = facts;
@@ -16,7 +16,8 @@ export function needsOtherNode(streak: Streak, crash: Crash | undefined, facts: 
   if (of.is === "replica" && [...of.pods, ...of.live].some((pod) => pod.node && pod.node !== node)) return false;
   // Independent pods would lose their work.
   if (!job.gang && job.expectedPods > 1) return false;
-  if (requeue || memory.replacements.length > 0 || !settings.requeue.enabled) return false;
+  if (requeue || memory.replacements.some((earlier) => earlier.node !== node) || !settings.requeue.enabled)
+    return false;
 
   const beganAt = (last?.finishedAt ?? 0) - (last?.ranMs ?? 0);
   const peerRunsOn = pods.some(

@@ -59,7 +59,14 @@ export function compareProblems(
     const waitsFirst = waitUntil !== undefined && burstSince !== undefined && !isNewBurst;
     // A job that meets an outage late is as much its victim as the first were. One that was stuck long before is not.
     const isVictim = since !== undefined && (own.isHeld || (!waitsFirst && since <= own.since + window));
-    return { cause: own.cause, since: isVictim ? isoOf(since) : undefined, waitUntil };
+    if (!isVictim) return { cause: own.cause, waitUntil };
+    // Where no service is named, the outage may be that of a few nodes, such as a rack.
+    return {
+      cause: own.cause,
+      since: isoOf(since),
+      waitUntil,
+      similarJobsStart: (mostlyWorks && !own.scope) || undefined,
+    };
   };
 }
 

@@ -61,14 +61,14 @@ const neverStartsThere: BlameRule = {
       : undefined,
 };
 
-const lastRetryElsewhere: BlameRule = {
-  name: "lastRetryElsewhere",
+const triesOtherNode: BlameRule = {
+  name: "triesOtherNode",
   summary:
-    "A program that ran stably before, or whose peers run on, keeps dying on one node, and its log does not say why. Before the job's last retry the class becomes `node`, so that the job tries another node, once.",
+    "A program that ran stably before, or whose peers run on, keeps dying on one node, and its log does not say why. Before the job's last retry, or when a replacement has landed there again, the class becomes `node`, so that the job tries another node, once.",
   isEvidence: true,
   check: ({ symptom }) =>
     symptom.type === "crash" && symptom.triesOtherNode
-      ? { class: "node", why: `the program has died only on node ${symptom.culprit?.node}, and has one retry left` }
+      ? { class: "node", why: `the program has died only on node ${symptom.culprit?.node}, and has tried no other` }
       : undefined,
 };
 
@@ -97,7 +97,7 @@ export const peersStarted: BlameRule = {
 };
 
 /** The first that applies decides. */
-export const BLAME_RULES = [crashLog, onSuspectNode, neverStartsThere, lastRetryElsewhere, peersStarted];
+export const BLAME_RULES = [crashLog, onSuspectNode, neverStartsThere, triesOtherNode, peersStarted];
 
 /** Whose fault is the problem? By default, the class of its cause says. */
 export function blame(problem: Problem, facts: Facts): Blamed {

@@ -52,10 +52,11 @@ const hold: BlockerRule = {
 export const outage: BlockerRule = {
   name: "outage",
   summary:
-    "The problem is part of [an outage](../concepts/decisions.md#outages). unstick fails no job and replaces no pod, for up to `outage.maxHold`. A requeue waits only for `patience`, while no other job could use the GPUs either.",
+    "The problem is part of [an outage](../concepts/decisions.md#outages). unstick fails no job and replaces no pod, for up to `outage.maxHold`. A requeue waits only for `patience`, while no other job could use the GPUs either. If the job's other pods and other jobs work on other nodes, it is moved as usual.",
   blocks: EVERY_ACTION,
-  check({ action }, { history: { outageSince }, patience, cannotWait }) {
-    if (outageSince === undefined || (action === "requeue" && cannotWait)) return undefined;
+  check({ action, class: causeClass, peers }, { history: { outageSince }, patience, cannotWait, similarJobsStart }) {
+    const canMove = causeClass === "node" && peers.started > 0 && similarJobsStart && action !== "fail";
+    if (outageSince === undefined || canMove || (action === "requeue" && cannotWait)) return undefined;
     const until = action === "requeue" ? outageSince + patience : NO_END;
     return { until, why: "many jobs have this problem at once, which looks like an outage" };
   },

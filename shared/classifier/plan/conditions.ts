@@ -37,6 +37,7 @@ export interface ClusterFacts {
   resumedAt: number | undefined;
   /** When the outage began that this job is part of. */
   outageSince: number | undefined;
+  similarJobsStart: boolean;
   maxOutageHold: number;
   /** Set while the job may be the first victim of an outage. */
   firstOfManyUntil: number | undefined;

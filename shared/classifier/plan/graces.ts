@@ -48,11 +48,11 @@ const workAtStake: GraceRule = {
   isEvidence: true,
   check(problem, facts) {
     // A program that has crashed has lost its work already, and moving it or trying later can be undone.
-    const canBeUndone =
-      problem.action !== "fail" && (isLastChance(problem, facts) || crashKindOf(problem.symptom, facts) === "node");
+    const { symptom } = problem;
+    const leavesNode = crashKindOf(symptom, facts) === "node" || (symptom.type === "crash" && symptom.triesOtherNode);
+    const canBeUndone = problem.action !== "fail" && (isLastChance(problem, facts) || leavesNode);
     if (canBeUndone || isFailedRetry(problem, facts) || retriesToSpread(problem, facts) !== undefined) return undefined;
-    const stake =
-      (stopsJob(problem.response.action) || problem.symptom.type === "crash") && workAtStakeIn(problem, facts);
+    const stake = (stopsJob(problem.response.action) || symptom.type === "crash") && workAtStakeIn(problem, facts);
     const grace = patienceFor(problem, facts);
     return stake ? { grace, why: `${stake}, so it is given ${formatDuration(grace)}` } : undefined;
   },
