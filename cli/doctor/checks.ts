@@ -2,6 +2,7 @@ import { INSTALL_CRD, isGone } from "../../hosts/process/preflight.ts";
 import { readControlLease } from "../../shared/incident/control-lease.ts";
 import { noHome } from "../../shared/incident/no-home.ts";
 import type { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
+import { clockOf } from "../../shared/kubernetes/objects/meta.ts";
 import { FORBIDDEN } from "../connect.ts";
 import { INVOCATION } from "../output/invocation.ts";
 
@@ -44,6 +45,10 @@ export async function checkPause(
   const paused = homes.filter((_, index) => controls[index]?.paused);
   if (paused.length === 0) return { name, result: "ok", detail: `not paused in namespace ${homes.join(", ")}` };
   const detail = `paused in namespace ${paused.join(", ")}, so no job is acted on`;
+  if (!controls.some(({ pausedByHand }) => pausedByHand)) {
+    const until = clockOf(Math.max(...controls.map(({ pausedUntil = 0 }) => pausedUntil)));
+    return { name, result: "warning", detail: `${detail}. An uninstall set this pause, which ends at ${until}` };
+  }
   const resume = `${INVOCATION} resume${paused.length === 1 ? ` -n ${paused[0]}` : ""}${clusterFlags}`;
   return { name, result: "warning", detail, fix: `When it is safe: ${resume}` };
 }

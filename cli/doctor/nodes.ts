@@ -56,6 +56,7 @@ export async function checkTaints(
 export async function checkNodes(account: Cluster, hasCrd: boolean, flags: PermissionFlags): Promise<Check> {
   const name = "Nodes";
   const [watches, acts] = [flags.for !== "function", flags.for !== "exporter"];
+  const enforces = acts && Boolean(flags.enforce ?? flags.enforceNamespaces);
   const taints = acts && flags.quarantineNodes;
   const needed = [
     ...(watches ? NODE_WATCH_PERMISSIONS : []),
@@ -65,7 +66,7 @@ export async function checkNodes(account: Cluster, hasCrd: boolean, flags: Permi
   const answers = await unlessForbidden(
     Promise.all([
       missingPermissions(account, needed),
-      missingPermissions(account, acts ? HEARTBEAT_PERMISSIONS : [], HEARTBEAT_NAMESPACE),
+      missingPermissions(account, enforces ? HEARTBEAT_PERMISSIONS : [], HEARTBEAT_NAMESPACE),
     ]),
   );
   const items = answers === FORBIDDEN ? [] : byResource(answers.flat());

@@ -1,3 +1,5 @@
+import type { Finding } from "../../shared/classifier/finding.ts";
+import { isOpen } from "../../shared/incident/schema.ts";
 import { type JobTree, stateOf } from "../../shared/kinds/job-tree.ts";
 import type { ApiCluster } from "../../shared/kubernetes/api/api-cluster.ts";
 import { isLive } from "../../shared/kubernetes/objects/pod-facts.ts";
@@ -19,13 +21,21 @@ export async function readCurrentWait(explanation: Explanation, { cluster, prese
   const { uid } = jobOf(explanation);
   for await (const tree of jobTreesOf(inventory)) {
     if (tree.job.ref.uid !== uid) continue;
+    const finding = stateOf(tree).is === "active" ? openFinding(explanation) : undefined;
     const [waitReason, needs] = await Promise.all([
-      followWait(cluster, tree).then((fresh) => (isKnown(fresh, explanation) ? undefined : fresh)),
+      followWait(cluster, tree, finding).then((fresh) => (isKnown(fresh, explanation) ? undefined : fresh)),
       lacksPods(tree) ? checkNeeds(cluster, tree) : undefined,
     ]);
     return { waits: waitsOf(tree, settingsFor(policy, [tree.job, ...tree.parents])), waitReason, needs };
   }
   return {};
+}
+
+function openFinding(explanation: Explanation): Finding | undefined {
+  if (explanation.is === "judged") return explanation.assessment.problem?.finding;
+  const { state, finding, requeue, plan } = explanation.incident.status;
+  // A job that has been resumed shows no error until its pods have tried to start.
+  return isOpen(state) && (plan || !requeue) ? finding : undefined;
 }
 
 /** A report has the reason as it was then, which is worth repeating only if it has changed. */
@@ -37,11 +47,11 @@ function isKnown({ reason = "" }: WaitReason, explanation: Explanation): boolean
   );
 }
 
-/** No pod of the job has met a scheduler or a kubelet, which would say what is missing. */
+/** No pod of the job has met a kubelet, which would say what is missing. */
 function lacksPods(tree: JobTree): boolean {
   const { is } = stateOf(tree);
   const isToRun = (is === "active" || is === "suspended") && tree.job.kind.origin !== "inferred";
-  return isToRun && !tree.child && tree.pods.filter(isLive).every(({ gated }) => gated);
+  return isToRun && !tree.child && tree.pods.filter(isLive).every(({ node }) => !node);
 }
 
 /** A scan keeps no pod template, so the job is read again. */

@@ -112,15 +112,19 @@ function jobFields(explanation: Explanation): Labelled[] {
 /** The fields above these have described `problem` already, so its details are not repeated. */
 function waitFields(explanation: Explanation, problem: Finding | undefined, now: number): Labelled[] {
   const hold = heldBy(explanation, now);
-  const { reason, remedy, evidence = [] } = explanation.waitReason ?? {};
+  const { reason, evidence = [] } = explanation.waitReason ?? {};
   const waits = explanation.waits?.map(({ what, detail }) => (detail && !problem ? `${what}: ${detail}` : what));
   return [
     ["Waits for", waits],
-    ["Waiting", hold && `${hold.why}${hold.until ? `, until ${clockOf(hold.until)}` : ""} (${hold.rule})`],
+    ["Held back", hold && `${hold.why}${hold.until ? `, until ${clockOf(hold.until)}` : ""} (${hold.rule})`],
     ["Reason", [...(reason ? [reason] : []), ...evidence]],
-    // A problem that is too young to be reported has a general remedy above.
-    [problem ? "Also" : "Remedy", remedy, "cyan"],
+    ["Remedy", remedyOf(explanation, problem), "cyan"],
   ];
+}
+
+/** A check that found a problem has a remedy of its own, and waiting would not help. */
+function remedyOf({ waitReason, needs = [] }: Explanation, problem: Finding | undefined): string | undefined {
+  return (hasProblem(needs) ? undefined : waitReason?.remedy) ?? problem?.hint;
 }
 
 function recordedFields(explanation: Recorded, status: Status, now: number): Labelled[] {
@@ -138,7 +142,7 @@ function recordedFields(explanation: Recorded, status: Status, now: number): Lab
     ["Overdue", isOpen(state) && isOverdue(status, now) ? stale : undefined, "yellow"],
     ...crashFields(crashOf(explanation)),
     ...(finding ? findingFields(finding, describePlan(status, now)) : []),
-    ...waitFields(explanation, isOpen(state) ? finding : undefined, now),
+    ...waitFields(explanation, isOpen(state) || state === "Failed" ? finding : undefined, now),
     ["Log", isPod(job) ? undefined : describeLostLog(status), "yellow"],
     ["GPU time", gpuSeconds > 0 ? `${gpuHours.toFixed(2)} GPU-hours held while stuck` : undefined],
     ["Incident", `ji/${incidentName(job)}, in ${status.mode} mode`],
@@ -204,6 +208,7 @@ function findingFields(finding: Finding, action: string[]): Labelled[] {
         .filter(Boolean)
         .join(", "),
     );
+  const isByOwner = cause === "OwnerFailed";
   const more = affectedPods - culprits.length;
   // The message begins with its pod, which the line above has just named.
   const sole = affectedPods === 1 && pods[0] ? `${nameCulprit(pods[0])}: ` : "";
@@ -214,8 +219,7 @@ function findingFields(finding: Finding, action: string[]): Labelled[] {
     ["Node", finding.suspectNode && `${finding.suspectNode} is suspect`],
     ["GPUs", gpus > 0 ? `${gpus}` : undefined],
     ["Action", action],
-    ["Rule", finding.rule],
-    ["Setting", finding.setting],
-    ["Remedy", finding.hint, "cyan"],
+    ["Rule", isByOwner ? undefined : finding.rule],
+    ["Setting", isByOwner ? undefined : finding.setting],
   ];
 }

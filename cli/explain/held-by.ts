@@ -16,7 +16,8 @@ export interface HeldBy {
 export function heldBy(explanation: Explanation, now: number): HeldBy | undefined {
   const clock = explanation.waits?.find((wait) => wait.clock)?.clock;
   const tooEarly = clock && clock.since + clock.reportAfter > now ? notYet(clock) : undefined;
-  if (explanation.is === "recorded") return ofIncident(statusNow(explanation), now) ?? tooEarly;
+  if (explanation.is === "recorded")
+    return isOpen(explanation.incident.status.state) ? ofIncident(statusNow(explanation), now) : tooEarly;
   const { problem, optedOut } = explanation.assessment;
   if (!problem) return optedOut ? undefined : tooEarly;
   return explanation.paused && "grace" in problem.expected ? PAUSED : ofProblem(problem);
@@ -41,8 +42,8 @@ export function statusNow({ incident: { status }, paused }: Extract<Explanation,
   };
 }
 
-function ofIncident({ state, mode, plan, finding, requeue, effects = [] }: Status, now: number): HeldBy | undefined {
-  if (!isOpen(state) || !finding || (requeue && !plan) || isSuspended(requeue)) return undefined;
+function ofIncident({ mode, plan, finding, requeue, effects = [] }: Status, now: number): HeldBy | undefined {
+  if (!finding || (requeue && !plan) || isSuspended(requeue)) return undefined;
   if (!plan) return onlyReported(effects, finding);
   const [blocker] = plan.blockers ?? [];
   if (blocker) return blocker;

@@ -56,7 +56,11 @@ function presentOf(explanation: Explanation, now: number) {
   const open = isOpen(status.state) && !explanation.deleted;
   return {
     finding: open ? status.finding : undefined,
-    mayAct: open && status.mode === "enforce" && (status.plan !== undefined || status.finding?.class === "crashing"),
+    mayAct:
+      open &&
+      status.mode === "enforce" &&
+      !status.restraints.hold &&
+      (status.plan !== undefined || status.finding?.class === "crashing"),
     overdue: isOpen(status.state) && isOverdue(status, now),
   };
 }

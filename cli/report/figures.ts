@@ -18,7 +18,7 @@ export function methodOf({ cluster, assumeStuck }: Summary): [figure: string, me
     ["Share", share],
     [
       "Given back",
-      `the GPUs of requeued jobs while they were suspended, plus an estimate: a job that unstick failed, or saved by a replacement, would have stayed stuck for ${formatDuration(assumeStuck)} more (--assume-stuck).`,
+      `the GPUs of requeued jobs while they were suspended, plus an estimate: a job that unstick failed, or saved by a replacement, would have stayed stuck for ${formatDuration(assumeStuck)} more (--assume-stuck). Time that has not passed yet is left out.`,
     ],
     ["Saved", "jobs that ran again after a requeue or the replacement of a pod."],
     ["Blame", "each job counts for its last cause, and for a node only if unstick blamed that node."],
@@ -35,5 +35,5 @@ export function describeWouldRequeue({ incidentRows }: Summary): string | undefi
   const rows = incidentRows.filter(({ wouldHave }) => wouldHave?.action === "requeue");
   if (rows.length === 0) return undefined;
   const recovered = rows.filter(({ ending }) => ending === "recovered").length;
-  return `Enforce mode would have requeued, and not failed, ${counted(rows.length, "observed job")}. ${recovered} of them recovered, and a retry would have found that.`;
+  return `Enforce mode would have requeued ${counted(rows.length, "observed job")}, of which ${recovered} recovered later and would have run at a retry.`;
 }

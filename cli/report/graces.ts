@@ -69,7 +69,7 @@ function layerOf({ cause, setting }: Harm): "top" | number | "job" {
 /** In a table's last column. */
 export function adviceOf({ harmed, grace, cause }: Suggestion): string {
   if (grace !== undefined) return formatDuration(grace);
-  return harmed === 0 ? "as it is" : isCause(cause) ? "set by the job" : "unknown to this release";
+  return harmed === 0 ? "no change" : isCause(cause) ? "set by the job" : "unknown to this release";
 }
 
 /** Lines of a policy file. Every cause in them is one of ours, so they hold no text from a job. */

@@ -134,7 +134,7 @@ function graceLines(suggestions: Suggestion[], paint: Paint): string[] {
   const policy = policyLines(suggestions);
   return [
     "",
-    "The grace that would have harmed none of the observed jobs:",
+    "Suggested graces, long enough to spare every observed job that recovered:",
     ...tableLines([["CAUSE", "OBSERVED", "RECOVERED", "HARMED", "LONGEST", "GRACE"], ...rows], paint),
     ...(policy.length > 0 ? ["", "Before you enforce, add this to the policy:", "", ...policy] : []),
   ];

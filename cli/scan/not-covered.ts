@@ -18,7 +18,7 @@ export function notCoveredLines(
   paint: Paint,
 ): string[] {
   const unchecked = [
-    servicePods > 0 && `${counted(servicePods, "pod")} of services`,
+    servicePods > 0 && counted(servicePods, "service pod"),
     hangs &&
       hasJobs &&
       (isDump || !policy.hangs) &&

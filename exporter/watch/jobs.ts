@@ -93,7 +93,8 @@ export class Jobs {
     const isOurs = root.isRequeued
       ? state.is === "suspended"
       : wasRequeued && state.is === "active" && (this.#incidents.get(root.uid)?.nextCheckAt ?? now) <= now;
-    if (settingsChanged || (hasIncident && ((stateChanged && !isOurs) || annotationsChanged)))
+    const isKeptSuspended = wasRequeued && !entry.isRequeued && state.is === "suspended";
+    if (settingsChanged || (hasIncident && ((stateChanged && !isOurs) || annotationsChanged || isKeptSuspended)))
       this.#messages.jobChanged(root, meta.version, now);
     if (deleted) this.forget(entry, now);
     return hadPodsFirst && !deleted ? root : undefined;

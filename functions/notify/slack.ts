@@ -104,7 +104,7 @@ function howToHold(histories: PublishedEvent[][]): string {
   const offers = jobs.map(({ namespace }, index) => {
     const count = index + 1;
     const which = count < histories.length ? `the first ${count}` : count === 1 ? "it" : "them";
-    return `To hold ${which}: ${holdCommand(namespace, jobs.slice(0, count))}`;
+    return `To postpone the action on ${which}: ${holdCommand(namespace, jobs.slice(0, count))}`;
   });
   return offers.findLast((offer) => offer.length <= PARAGRAPH_LIMIT) ?? "";
 }

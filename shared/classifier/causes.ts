@@ -218,7 +218,7 @@ const TABLE = {
   QuotaExceeded: {
     class: "waiting",
     meaning: "The namespace's quota has no room for the pod.",
-    hint: "Wait for other work to end, or raise the quota.",
+    hint: "Submit the job with smaller requests, or ask for a larger quota. If the job fits the quota, wait for other work to end.",
   },
   SlowStart: {
     class: "waiting",

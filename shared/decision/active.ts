@@ -57,8 +57,13 @@ function decideHealthy(before: Status, inputs: JobInputs): Decision | Needs {
   const attemptIsStableAt = before.requeue ? stableAt(before.requeue, inputs) : now;
   // A resumed job shows no error until its pods have tried to start, and one that crashed until they have run a while.
   const mayFailAgain = before.finding?.crash ? attemptIsStableAt > now : !Number.isFinite(attemptIsStableAt);
-  if (mayFailAgain && isOpen(before.state))
-    return { status: { ...before, plan: undefined }, nextCheckAt: Math.min(attemptIsStableAt, now + ATTEMPT_CHECK) };
+  // The check that suspended the job died before it said so, and somebody has just resumed the job.
+  const awaitsPods = inputs.incident.status.requeuing !== undefined && inputs.snapshot.pods.length === 0;
+  if ((mayFailAgain || awaitsPods) && isOpen(before.state))
+    return {
+      status: { ...before, plan: undefined },
+      nextCheckAt: Math.min(awaitsPods ? now + MINUTE : attemptIsStableAt, now + ATTEMPT_CHECK),
+    };
   const recovers = isOpen(before.state) && inputs.snapshot.job.state.is === "active";
   const needs = unanswered(inputs, recovers && { what: "stillActive" });
   if (needs) return needs;

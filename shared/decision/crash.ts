@@ -44,6 +44,7 @@ export const explains = (crash: Crash | undefined, beganAt = 0) =>
 export function describeCrash(finding: Finding, { crash }: Status): string {
   if (!finding.crash || !crash || crash.source === "status") return "";
   const where = `pod ${crash.pod}${crash.rank === undefined ? "" : `, rank ${crash.rank}`}`;
-  if (crash.onlyVictims) return ` The only logs left are of pods that lost a peer, such as ${where}: ${crash.error}`;
-  return ` The first error (${CRASH_MEANINGS[crash.kind]}) was in ${where}: ${crash.error}`;
+  const error = crash.error.replace(/\.?$/, ".");
+  if (crash.onlyVictims) return ` The only logs left are of pods that lost a peer, such as ${where}: ${error}`;
+  return ` The first error (${CRASH_MEANINGS[crash.kind]}) was in ${where}: ${error}`;
 }

@@ -1,5 +1,6 @@
 import { CAUSES, type Cause, isCause, isWaitClass } from "../classifier/causes.ts";
 import { type Finding, nameCulprit, plainFinding, remedyForCrash } from "../classifier/finding.ts";
+import { diagnoseContainer } from "../classifier/messages/diagnose.ts";
 import { endedByNode, failureOf } from "../classifier/nodes/pod-failure.ts";
 import { classOfCrash } from "../classifier/plan/blame.ts";
 import { CRASH_MEANINGS, type Crash } from "../crashes/crash.ts";
@@ -7,8 +8,8 @@ import { isOpen, type Status } from "../incident/schema.ts";
 import type { Failure } from "../kinds/job.ts";
 import { readSignature } from "../kinds/signature.ts";
 import type { Pod } from "../kubernetes/objects/pod.ts";
-import { describeExit, failedContainer } from "../kubernetes/objects/pod-facts.ts";
-import { scrub } from "../kubernetes/objects/privacy.ts";
+import { describeExit, failedContainer, neverRan } from "../kubernetes/objects/pod-facts.ts";
+import { programIn, scrub } from "../kubernetes/objects/privacy.ts";
 import { settingsFor } from "../policy/settings.ts";
 import { explains } from "./crash.ts";
 import { type Inputs, type Needs, unanswered } from "./inputs.ts";
@@ -45,6 +46,13 @@ export function failureCause(
   if (!pod || !failed) return plainFinding("OwnerFailed", verdict, now);
   const { name } = pod.meta;
   const culprit = { name, node: pod.node, container: failed.container.name, exitCode: failed.run.exitCode };
+  const { reason: why, message: error = "" } = failed.run;
+  const { patterns } = settingsFor(inputs.installation.policy, []);
+  const start = neverRan(failed.run) && diagnoseContainer({ reason: why, message: error }, patterns);
+  if (start) {
+    const finding = plainFinding(start.cause, `${nameCulprit(culprit)}: ${scrub(error)}`, now, culprit);
+    return { ...finding, program: programIn(error), evidence: [byOwner] };
+  }
   const evidence = [`pod ${name} ${describeExit(failed.run)}`];
   return { ...plainFinding("OwnerFailed", verdict, now, culprit), evidence, crash: crash && { kind: crash.kind } };
 }

@@ -28,7 +28,7 @@ function wordsFor(action: string, { pods }: Finding) {
 const describe = (finding: Finding, status: Status) =>
   `${finding.cause}: ${ownMessage(finding)}. ${finding.hint}${describeCrash(finding, status)}`;
 
-const howToHold = (job: JobRef) => `To hold it: ${holdCommand(job.namespace, [job])}`;
+const howToHold = (job: JobRef) => `To postpone this: ${holdCommand(job.namespace, [job])}`;
 
 /** What is wrong with a stuck job, what will happen to it and when. */
 export function stuckWarning(id: string, finding: Finding, status: Status, inputs: JobInputs): Warning {
@@ -41,7 +41,9 @@ export function stuckWarning(id: string, finding: Finding, status: Status, input
   const at = mode === "enforce" && plan.at !== undefined && plan.at < now - MINUTE ? undefined : plan.at;
   const time =
     at === undefined ? `once nothing holds it back${plan.heldBy ? ` (${plan.heldBy})` : ""}` : `at ${clockOf(at)}`;
-  const retries = plan.failAt ? ` A requeue suspends the job and tries it again, until ${clockOf(plan.failAt)}.` : "";
+  const retries = plan.failAt
+    ? ` A requeued job is suspended and retried, and is failed if it is still stuck at ${clockOf(plan.failAt)}.`
+    : "";
   if (mode === "observe") {
     const outcome = `${subject} would ${at !== undefined && at <= now ? "have been" : "be"} ${verb} ${time}`;
     return {

@@ -28,6 +28,8 @@ export interface ControlLease {
   paused: boolean;
   /** With `unstick pause`, which lasts until `unstick resume`. */
   pausedByHand?: boolean;
+  /** The end of the pause that an uninstall sets. */
+  pausedUntil?: number;
   resumedAt: number | undefined;
   /** The last heartbeat. Only an `unstick run` that enforces has one. */
   renewedAt?: number | undefined;
@@ -51,6 +53,7 @@ function controlOf(meta: Meta | undefined, now: number): ControlLease {
     version: meta?.version,
     paused: pausedByHand || now < pausedUntil,
     pausedByHand,
+    pausedUntil,
     resumedAt: Math.max(timeOf(annotations[RESUMED_AT]) ?? 0, now < pausedUntil ? 0 : pausedUntil) || undefined,
     actions: Array.from(timesIn(ACTIONS), ([key, at]) => {
       const [uid = "", team = ""] = key.split("/").reverse();

@@ -8,7 +8,7 @@ import { formatDuration } from "../../shared/runtime/duration.ts";
 /** What enforce mode would do. `unknown` is for a job of which only the pods were seen. */
 export type ExpectedAction =
   | { action: "requeue" | "fail" | "replace"; grace: number; blocker: Blocker | undefined }
-  | { action: "report" | "wait" | "unknown"; why?: string };
+  | { action: "report" | "wait" | "unknown"; why?: string | undefined };
 
 /** A crashing container runs at one check and not at the next, and a scan without Events has a warning of its own. */
 const NOT_WORTH_TELLING = [containerRunning.name, eventsUnread.name];
@@ -18,9 +18,10 @@ export function expectedActionOf(
   { policy, now }: JobInputs,
   unseenKind: string | undefined,
 ): ExpectedAction {
-  const { action, grace, dueAt, blockers } = plan;
+  const { action, grace, dueAt, blockers, reasons } = plan;
   if (!Number.isFinite(reportAtOf(plan))) return { action: "wait", why: "too few crashes to tell" };
-  if (action === "report" || action === "free") return { action: "report" };
+  if (action === "report" || action === "free")
+    return { action: "report", why: reasons.findLast(({ type }) => type === "action")?.why };
   if (unseenKind) return { action: "unknown", why: `its ${unseenKind} was not seen` };
   if (policy.mode !== "enforce") return { action: "report", why: "the job is only observed" };
   const blocker = blockers.find(({ rule, until }) =>

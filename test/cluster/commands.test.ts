@@ -167,7 +167,7 @@ describeTier("cluster", "the commands that look and control", () => {
       expect(big).toMatch(
         /^State: +Waiting for \w+, .*\nWaits for: +a node: 0\/1 nodes are available: 1 Insufficient cpu/m,
       );
-      expect(big).toMatch(/^Waiting: +Unschedulable counts as stuck once it has lasted 15m, until /m);
+      expect(big).toMatch(/^Held back: +Unschedulable counts as stuck once it has lasted 15m, until /m);
       expect(held).toMatch(/^Waits for: +whoever suspended it to resume it$/m);
       expect(idle).toMatch(/^Waits for: +its next run/m);
 
@@ -458,7 +458,7 @@ describeTier("cluster", "the commands that look and control", () => {
         unstick(line, viewer),
       ]);
       expect(admin.stdout).toMatch(/^Action: +will fail the job once nothing holds it back/m);
-      expect(admin.stdout).toMatch(/^Waiting: +unstick is paused/m);
+      expect(admin.stdout).toMatch(/^Held back: +unstick is paused/m);
       expect(owner.stdout).toMatch(/^Action: +will fail the job at /m);
       expect(owner.stderr).toContain("You may not read unstick's Lease, so a pause or resume since");
     });

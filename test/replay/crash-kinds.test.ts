@@ -163,6 +163,19 @@ describe("a job that its own controller fails", () => {
     expect(notices).toMatchObject([{ reason: "Crashed", message: expect.stringContaining("ValueError: no tokens") }]);
   });
 
+  test("is told of a command that its image lacks, and no event names that command", async () => {
+    const message =
+      'runc create failed: unable to start container process: exec: "pyhton": executable file not found in $PATH: unknown';
+    const stream = new Stream();
+    const job = batchJob(stream, { spec: { backoffLimit: 0 } });
+    job.pod().waits(2).exits(3, 128, { reason: "StartError", message, phase: "Failed" });
+    job.ends(4, "Failed", "BackoffLimitExceeded");
+    const { events, incidents } = await play(stream, { until: 100 });
+    expect(incidents[0].status.finding).toMatchObject({ cause: "CommandNotFound", program: "pyhton" });
+    expect(events).toMatchObject([{ failedBy: "owner", cause: "CommandNotFound", retryable: false }]);
+    expect(JSON.stringify(events)).not.toContain("pyhton");
+  });
+
   test("is retryable after a hardware error", async () => {
     const { events } = await failed((index) => ({ kind: index ? "node" : "peer" }));
     expect(events).toMatchObject([{ class: "node", retryable: true, pods: [{ node: "n1" }] }]);

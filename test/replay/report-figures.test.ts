@@ -162,7 +162,7 @@ describe("a job whose Secret is ten minutes late", () => {
   it("would have been requeued and not harmed, where it is only observed", async () => {
     const summary = await reportOn(stream, { requeues: true });
     expect(summary.totals).toMatchObject({ wouldHaveRequeued: 1, wouldHaveFailed: 0, wouldHaveHarmed: 0, saved: 0 });
-    expect(textOf(summary)).toContain("would have requeued, and not failed, 1 observed job. 1 of them recovered");
+    expect(textOf(summary)).toContain("would have requeued 1 observed job, of which 1 recovered");
   });
 });
 

@@ -81,7 +81,7 @@ describe("the suggested grace", () => {
       .pod()
       .waits(5, ...NO_MAP);
     const text = textOf(await observe(stream, 3600));
-    expect(text).toMatch(/^SecretMissing +3 +2 +1 +10m\w* +15m\nConfigMapMissing +1 +0 +0 +as it is$/m);
+    expect(text).toMatch(/^SecretMissing +3 +2 +1 +10m\w* +15m\nConfigMapMissing +1 +0 +0 +no change$/m);
     expect(text).toMatch(/\ncauses:\n {2}SecretMissing: { grace: 15m } # 3 observed, 1 harmed$/);
   });
 

@@ -194,7 +194,7 @@ describe("a requeued job is resumed", () => {
     edit(stream, 100, ({ metadata }) => delete metadata.annotations[REQUEUED]);
     const result = await play(stream);
     expect(suspensions(result)).toEqual([[95, true]]);
-    expect(result.events.at(-1)).toMatchObject({ what: "recovered", outcome: "suspended" });
+    expect(result.events.at(-1)).toMatchObject({ what: "recovered", outcome: "suspended", at: 100 });
   });
 });
 

@@ -78,11 +78,11 @@ describe("explain", () => {
     [
       "image-not-found",
       { until: 60 },
-      /^Waiting: +the problem must last 1m30s, by the default for ImageNotFound, until /m,
+      /^Held back: +the problem must last 1m30s, by the default for ImageNotFound, until /m,
     ],
-    ["image-not-found", { ...OBSERVE, until: 600 }, /^Waiting: +the job is only observed \(mode\)$/m],
-    ["image-not-found", { until: 600, policy: { budget: { jobs: 0 } } }, /^Waiting: +the budget of 0 jobs/m],
-    ["no-gpu-capacity", {}, /^Waiting: +the default for .*: report \(policy\)$/m],
+    ["image-not-found", { ...OBSERVE, until: 600 }, /^Held back: +the job is only observed \(mode\)$/m],
+    ["image-not-found", { until: 600, policy: { budget: { jobs: 0 } } }, /^Held back: +the budget of 0 jobs/m],
+    ["no-gpu-capacity", {}, /^Held back: +the default for .*: report \(policy\)$/m],
   ])("names the rule that holds %s back under %j", async ([name, options, line]) => {
     expect((await explain(name, options)).text).toMatch(line);
   });

@@ -35,7 +35,9 @@ test("a message says whose job it is, when it will be acted on, and how to hold 
   expect(texts[1]).toBe(
     "Job b: stuck; will be failed at 2026-01-01 00:01:30 UTC (team=eyes, owner=ml-7)\nJob a: failed by unstick",
   );
-  expect(texts).toContain("To hold it: kubectl annotate --overwrite -n vision job.batch/b unstick.dev/hold=2h");
+  expect(texts).toContain(
+    "To postpone the action on it: kubectl annotate --overwrite -n vision job.batch/b unstick.dev/hold=2h",
+  );
 });
 
 test.each([
@@ -45,14 +47,16 @@ test.each([
   const group = [published("job.stuck", { ...PLAN, ...fields }), ...(later ? [published(later, { second: 9 })] : [])];
   const text = JSON.stringify(slackMessage(group));
   expect(text).toContain(words);
-  expect(text).not.toMatch(/will be|To hold/);
+  expect(text).not.toMatch(/will be|To postpone/);
 });
 
 test("the command is never cut short, and no name in it is expanded by a shell", () => {
   const stuck = (name) => published("job.stuck", { name, ...PLAN });
-  const commandOf = (group) => textsOf(slackMessage(group)).find(({ text }) => text.startsWith("To hold")).text;
+  const commandOf = (group) => textsOf(slackMessage(group)).find(({ text }) => text.startsWith("To postpone")).text;
   const long = Array.from({ length: 12 }, (_, n) => stuck(`${n}`.padEnd(200, "x")));
-  expect(commandOf(long)).toMatch(/^To hold the first 5: kubectl .* job\.batch\/4x+ unstick\.dev\/hold=2h$/);
+  expect(commandOf(long)).toMatch(
+    /^To postpone the action on the first 5: kubectl .* job\.batch\/4x+ unstick\.dev\/hold=2h$/,
+  );
   expect(commandOf([stuck("a$(b)")])).toContain(" 'job.batch/a$(b)' ");
 });
 

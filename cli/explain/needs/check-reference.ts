@@ -46,7 +46,7 @@ export async function checkReference(
       what,
       result: isPullSecret ? "warning" : "problem",
       detail: `does not exist${isPullSecret ? ", so a private image cannot be pulled with it" : ""}`,
-      remedy: `Create it, or name one of these in the job: ${kubectl("get", plural, ...where)}`,
+      remedy: `Create it, or use one that exists. To list them: ${kubectl("get", plural, ...where)}`,
     };
 
   const { metadata, data, binaryData, stringData } = contentsSchema.parse(object);

@@ -73,7 +73,7 @@ function findings(summary: Summary): Markup {
   return html`${tiles(summary)}
 ${crossWithCause(team, incidentRows)}
 <section id="enforcing"><h2>What enforcing would have done</h2>${wouldHaveDone(summary)}</section>
-${suggestions.length > 0 && html`<section><h2>The grace that would have harmed none</h2>${graces(suggestions)}</section>`}
+${suggestions.length > 0 && html`<section><h2>Suggested graces</h2>${graces(suggestions)}</section>`}
 <section id="where"><h2>Where the GPU-hours went</h2>
 <p class="faint">The tables count the whole of each incident, and the charts the part within this time.</p>
 ${dimensions.map((dimension) => breakdown(dimension, incidentRows, periods))}</section>

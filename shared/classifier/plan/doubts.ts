@@ -17,7 +17,7 @@ export const eventsUnread: BlockerRule<Facts> = {
   blocks: EVERY_ACTION,
   check: ({ symptom }, { events }) =>
     symptom.type === "startError" && !events.has(symptom.pod.meta.uid)
-      ? { why: "the pod's Events have not been read yet" }
+      ? { why: "unstick reads the pod's Events before it acts" }
       : undefined,
 };
 
@@ -67,7 +67,7 @@ const staleEvent: BlockerRule<Facts> = {
     const slack = causeClass === "missing" ? Math.min(30 * SECOND, grace / 6) : Math.min(LONGEST_BACK_OFF, grace / 2);
     // Events are stamped to the second, and throttled to one in five minutes.
     const isFresh = lastFailedAt + SECOND >= Math.max(since + grace - slack, now - 11 * MINUTE);
-    return isFresh ? undefined : { why: "the error has not come again lately" };
+    return isFresh ? undefined : { why: "unstick acts only once the kubelet has tried again, and met the same error" };
   },
 };
 

@@ -48,7 +48,7 @@ const ownerGivesUp: Rule<Chosen> = {
     if (symptom.type !== "crash" || !symptom.pod || symptom.pod.restartPolicy === "Never") return undefined;
     const during = symptom.container?.role === "main" ? "main" : "init";
     if (job.retryLimit(symptom.pod, during, parts) > MODEST_RETRY_LIMIT) return undefined;
-    return { why: "the job's own retry limit is low enough to end this" };
+    return { why: "the job's own retry limit will end it" };
   },
 };
 

@@ -46,7 +46,9 @@ describeTier("cluster", "requeues on three nodes, under the chart's rights", () 
       await release.stop();
       await cluster.kubectl("delete", "namespace", namespace, "--wait=false");
     });
-    return { namespace, requeues: () => eventsOf(release.unstick).filter(({ data }) => data.requeued) };
+    // An event may be published twice, under one id.
+    const published = () => [...new Map(eventsOf(release.unstick).map((event) => [event.id, event])).values()];
+    return { namespace, requeues: () => published().filter(({ data }) => data.requeued) };
   }
 
   it("moves a six-pod Job with no retry to spend off the node that cannot pull, without a taint", async () => {

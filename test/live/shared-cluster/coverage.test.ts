@@ -92,7 +92,7 @@ describeTier("cluster", "one look at work that is no Job", () => {
         await cluster.serviceAccountKubeconfig(team, "viewer", rules),
       );
       expect(stdout).toMatch(/^study\/sweep +Stuck +ImageNotFound .* report only$/m);
-      expect(stdout).toMatch(/^Not checked: 1 pod of services, and whether running jobs hang/m);
+      expect(stdout).toMatch(/^Not checked: 1 service pod, and whether running jobs hang/m);
       const draft = parse(stdout.split("\n\n").at(-1));
       expect(draft).toEqual({ allowSpecEdits: ["Pod"], kinds: [STUDY] });
 
