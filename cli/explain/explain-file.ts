@@ -82,7 +82,8 @@ function verdictOn(needs: Check[]): string {
 /** A Pod is tried as its own template, and a kind that unstick does not know has no known path. */
 async function tryJob(cluster: ApiCluster, job: Manifest, namespace: string, policy: Declarations): Promise<Check[]> {
   const resource = kindOf(job, policy)?.resource;
-  if (!resource) return [];
+  const what = `A dry run of the ${job.kind}`;
+  if (!resource) return isPod(job) ? [] : [{ what, result: "unchecked", detail: "unstick does not know this kind" }];
   const body = { ...job, metadata: { ...job.metadata, resourceVersion: undefined } };
   const { result, detail, remedy } = await dryRun(
     cluster,
@@ -90,7 +91,7 @@ async function tryJob(cluster: ApiCluster, job: Manifest, namespace: string, pol
     namespace,
     body,
   );
-  return [{ what: `A dry run of the ${job.kind}`, result, detail, remedy }];
+  return [{ what, result, detail, remedy }];
 }
 
 async function readManifests(source: string): Promise<Manifest[]> {

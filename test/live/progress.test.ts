@@ -9,6 +9,7 @@ const { submit } = liveSuite({
   causes: {
     MemberFailed: { reportAfter: "5s", grace: "15s" },
     NoProgress: { reportAfter: "25s" },
+    NotReconciled: { reportAfter: "25s" },
     PodsOutliveJob: { reportAfter: "5s", action: "free", grace: "10s" },
   },
 });
