@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { nearestMiss } from "../../../shared/classifier/nodes/fit.ts";
+import { couldFit, nearestMiss } from "../../../shared/classifier/nodes/fit.ts";
 import type { ApiCluster } from "../../../shared/kubernetes/api/api-cluster.ts";
 import { QUEUE_NAME } from "../../../shared/kubernetes/objects/kueue-workload.ts";
 import { labelsSchema, text } from "../../../shared/kubernetes/objects/meta.ts";
@@ -104,7 +104,12 @@ export class NeedsChecker {
     // At admission Kueue adds the tolerations of the flavor that it chooses.
     const placement = { ...placementOf(spec), ...(isQueued && { tolerations: [{ operator: "Exists" }] }) };
     const miss = nearestMiss(placement, nodes);
-    if (!miss) return { result: "ok" };
+    if (nodes.some((node) => couldFit(placement, node))) return { result: "ok" };
+    if (!miss)
+      return {
+        result: "warning",
+        detail: "no node has all that the pod asks for, unless Karpenter or a DRA driver adds it",
+      };
     const remedy = "Change what the pod asks for, unless an autoscaler can add such a node.";
     return {
       result: "problem",

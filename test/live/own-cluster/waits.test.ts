@@ -115,7 +115,7 @@ describeTier("cluster", "what a job waits for, with a real scheduler, volume con
 
   it("explain says that a suspended job is doomed, and prints no Secret", async () => {
     const pod = { ...mounts("dataset"), serviceAccountName: "trainer", priorityClassName: "urgent" };
-    const container = { ...fromSecret("hub", "tokne"), resources: { limits: { "nvidia.com/gpu": "8" } } };
+    const container = { ...fromSecret("hub", "tokne"), resources: { limits: { cpu: "900" } } };
     await cluster.apply(job("doomed", pod, container, { suspend: true }));
     const { stdout, stderr } = await unstick(["explain", "job/doomed"]);
     expect(stdout + stderr).not.toContain(SECRET_VALUE);
@@ -126,12 +126,17 @@ describeTier("cluster", "what a job waits for, with a real scheduler, volume con
         ?.map((line) => line.replace(/^ +problem +/, ""))
         .sort(),
     ).toEqual([
-      "A node for the pod: the pod asks for 8 nvidia.com/gpu; the largest node has 0",
+      expect.stringMatching(/^A node for the pod: the pod asks for 900 cpu; the largest node has \d+$/),
       "PersistentVolumeClaim dataset: does not exist",
       "PriorityClass urgent: does not exist",
       "Secret hub: has no key tokne",
       "ServiceAccount trainer: does not exist",
     ]);
+  });
+
+  it("explain warns of a device that no node lists", async () => {
+    await cluster.apply(job("misspelt", {}, { resources: { limits: { "nvidia.com/gpus": "1" } } }, { suspend: true }));
+    expect((await unstick(["explain", "job/misspelt"])).stdout).toMatch(/^ +warning +A node for the pod: no node has/m);
   });
 
   it("explain -f passes a job that then runs, counts what the file itself supplies, and creates nothing", async () => {
