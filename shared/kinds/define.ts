@@ -86,16 +86,17 @@ export function defineKind<Raw extends { metadata: z.infer<typeof metadataSchema
       const answers = read(raw, meta);
       const decided = answers.state.is === "failed" || answers.state.is === "succeeded";
       const field = kind.suspendField;
+      // The spreads come last: V8 gives a new hidden class to each object that begins with one, and that is slow to collect.
       return {
-        ...DEFAULTS,
-        ...answers,
-        ...(kind.origin !== "inferred" && isBlank(raw.status) && { expects: { ...answers.expects, untouched: true } }),
-        state: meta.deletedAt !== undefined && !decided ? { is: "ending" } : answers.state,
         kind,
         meta,
         ref: { apiVersion, kind: name, namespace: meta.namespace, name: meta.name, uid: meta.uid },
         requeueMark: readMark(meta),
         suspension: field && valueAt(raw, field) === true ? suspendedBy(object, meta, field) : "none",
+        ...DEFAULTS,
+        ...answers,
+        ...(kind.origin !== "inferred" && isBlank(raw.status) && { expects: { ...answers.expects, untouched: true } }),
+        state: meta.deletedAt !== undefined && !decided ? { is: "ending" } : answers.state,
       };
     },
   };

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 
-export const digest = (text: string, length: number) =>
-  createHash("sha256").update(text).digest("hex").slice(0, length);
+export const digest = (text: string, length: number) => hash("sha256", text).slice(0, length);

@@ -24,6 +24,20 @@ export interface PlacedPod {
 /** What was listed, and happened long ago, is dated by its own stamp. The rest is dated by our clock. */
 const dated = (stamp: number, now: number) => (now - stamp < MINUTE ? now : stamp);
 
+function attemptOf({ owner: { root }, uid }: PlacedPod, pod: Pod, node: string, now: number): Attempt {
+  const { role, replica } = root.kind.replicaOf(pod);
+  return {
+    job: root.ref,
+    role,
+    replica,
+    image: pod.containers.find((container) => container.role === "main")?.image ?? "",
+    gpus: pod.gpus,
+    pod: { name: pod.meta.name, uid },
+    node,
+    begunAt: Math.min(now, pod.scheduledAt ?? pod.meta.createdAt),
+  };
+}
+
 /** Tells the node's history how a pod fares. `key` is that of its trigger. */
 export function noteAttempt(nodes: Nodes, placed: PlacedPod, pod: Pod, key: string, now: number): void {
   const { node } = pod;
@@ -35,10 +49,7 @@ export function noteAttempt(nodes: Nodes, placed: PlacedPod, pod: Pod, key: stri
     placed.node.pods++;
   }
   const isUnhealthy = key !== "" && key !== WAITING;
-  const image = pod.containers.find(({ role }) => role === "main")?.image ?? "";
-  const work = { job: root.ref, ...root.kind.replicaOf(pod), image, gpus: pod.gpus };
-  const begunAt = Math.min(now, pod.scheduledAt ?? pod.meta.createdAt);
-  const attempt = { ...work, pod: { name: pod.meta.name, uid: placed.uid }, node: placed.node.name, begunAt };
+  const attempt = attemptOf(placed, pod, placed.node.name, now);
   const failure = isUnhealthy && !root.optsOut ? failureOf(pod, root.settings) : undefined;
   const endedAt = placed.outcome ? now : dated(failedContainer(pod)?.run.finishedAt ?? pod.meta.createdAt, now);
   if (failure) {
@@ -51,7 +62,7 @@ export function noteAttempt(nodes: Nodes, placed: PlacedPod, pod: Pod, key: stri
   } else if (works(pod) && placed.outcome !== "started") {
     const at = dated(runningSince(pod) ?? pod.meta.createdAt, now);
     nodes.history.reached(node, placed.uid, "crash", now);
-    nodes.history.succeeded({ ...attempt, isPull: false, at, succeeded: false }, root.pods > 1);
+    nodes.history.succeeded({ isPull: false, at, endedAt: undefined, succeeded: false, ...attempt }, root.pods > 1);
     placed.outcome = "started";
   }
   placed.attempt = placed.outcome === "started" ? undefined : attempt;
@@ -68,9 +79,21 @@ export function noteEvent(nodes: Nodes, placed: PlacedPod, event: KubeEvent, now
   if (failure) nodes.history.failed(attempt, failure, at);
   if (failure) nodes.judgeAt(node.name, now + SECOND);
   const image = pullIn(event)?.image;
-  const pull = { job: root.ref, pod: { name: "", uid }, node: node.name, role: "", replica: "", gpus: 0, isPull: true };
-  if (image)
-    nodes.history.succeeded({ ...pull, image, begunAt: attempt?.begunAt ?? at, at, succeeded: true }, root.pods > 1);
+  if (!image) return;
+  const pull = {
+    job: root.ref,
+    role: "",
+    replica: "",
+    image,
+    gpus: 0,
+    pod: { name: "", uid },
+    node: node.name,
+    begunAt: attempt?.begunAt ?? at,
+    isPull: true,
+    at,
+    succeeded: true,
+  };
+  nodes.history.succeeded(pull, root.pods > 1);
 }
 
 export function leaveNode(nodes: Nodes, placed: PlacedPod, at: number, succeeded = false): void {
