@@ -4,11 +4,12 @@ import { sqsQueue } from "../aws/sqs.ts";
 import { startInspector } from "./inspector.ts";
 import type { HostOptions, WatchingOptions } from "./options.ts";
 import { signalsFor } from "./signals.ts";
-import { exportingOf, start, stopSignal } from "./start.ts";
+import { exportingOf, keepHeapSmall, start, stopSignal } from "./start.ts";
 
 export async function exportToSqs(
   options: HostOptions & WatchingOptions & { queueUrl: string; homeNamespace: string },
 ): Promise<void> {
+  keepHeapSmall();
   const started = await start(options);
   const { cluster, policy, monitor } = started;
   const needs = { policy, watches: true, acts: undefined, namespaces: options.namespaces };

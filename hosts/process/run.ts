@@ -14,10 +14,11 @@ import { localQueue } from "./local-queue.ts";
 import type { ActingOptions, HostOptions, WatchingOptions } from "./options.ts";
 import { runDispatcher } from "./run-dispatcher.ts";
 import { signalsFor } from "./signals.ts";
-import { exportingOf, installationOf, start, stopSignal } from "./start.ts";
+import { exportingOf, installationOf, keepHeapSmall, start, stopSignal } from "./start.ts";
 
 export async function run(options: HostOptions & WatchingOptions & ActingOptions & { routes?: string }): Promise<void> {
   const document = options.routes ? await readConfigFile(options.routes, routesSchema, "routes file") : undefined;
+  keepHeapSmall();
   const started = await start(options);
   const { cluster, policy, monitor } = started;
   const installation = installationOf(options, policy, started.log);

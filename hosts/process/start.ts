@@ -20,16 +20,20 @@ export interface Started {
 
 /** What every long-running command begins with. */
 export async function start(options: HostOptions): Promise<Started> {
-  // Left to itself on a large machine, V8 lets the heap grow to four times what is in use, and seldom compacts it.
-  setFlagsFromString("--optimize-for-size");
-  // That also shrinks the young generation at each full collection. Growing it back in one step saves a tenth of the CPU.
-  setFlagsFromString("--semi-space-growth-factor=16");
   const policy = await loadPolicy(options.policy);
   const log = jsonLog("stderr", options.logLevel);
   const cluster = new ApiCluster(connectByKubeconfig(options));
   const monitor =
     options.metricsAddress && (await (await import("./monitor.ts")).openMonitor(options.metricsAddress, log));
   return { cluster, policy, log, monitor };
+}
+
+/** For a process that remembers every pod of the cluster. It trades CPU for memory. */
+export function keepHeapSmall(): void {
+  // Left to itself on a large machine, V8 lets the heap grow to four times what is in use, and seldom compacts it.
+  setFlagsFromString("--optimize-for-size");
+  // That also shrinks the young generation at each full collection. Growing it back in one step saves a tenth of the CPU.
+  setFlagsFromString("--semi-space-growth-factor=16");
 }
 
 /** Aborts on the first SIGTERM or SIGINT. A second one ends the process at once. */

@@ -94,18 +94,18 @@ export class Transport {
     const type = method === "PATCH" ? "application/merge-patch+json" : "application/json";
     const payload = body && Buffer.from(JSON.stringify(body));
     const options = {
-      ...credentials.tls,
       // As in kubectl, the given CA is trusted even if it is not a root.
       allowPartialTrustChain: true,
+      ...credentials.tls,
       method,
       path: this.#server.pathname.replace(/\/$/, "") + path,
       agent: this.#agent,
       timeout: silenceMs,
       signal,
       headers: {
-        ...credentials.headers,
         accept,
         "user-agent": FIELD_MANAGER,
+        ...credentials.headers,
         ...(payload && { "content-type": type, "content-length": payload.length }),
       },
     };

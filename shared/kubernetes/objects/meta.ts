@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { parserOf } from "./parser.ts";
 
 export type StringMap = Record<string, string>;
 
@@ -79,10 +80,10 @@ export function metaOf(metadata: z.infer<typeof metadataSchema>): Meta {
   };
 }
 
-const anyObjectSchema = z.object({ metadata: metadataSchema });
+const parseAnyObject = parserOf(z.object({ metadata: metadataSchema }));
 
 export function parseMeta(object: unknown): Meta {
-  return metaOf(anyObjectSchema.parse(object).metadata);
+  return metaOf(parseAnyObject(object).metadata);
 }
 
 /** For display. */
