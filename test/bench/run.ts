@@ -10,6 +10,7 @@ import { flood, growth } from "./flood.ts";
 import { hangs } from "./hangs.ts";
 import { queue } from "./queue.ts";
 import { replay } from "./replay.ts";
+import { requeue } from "./requeue.ts";
 import { commandStartUp, lambdaStartUp } from "./start-up.ts";
 import { sweep } from "./sweep.ts";
 import { largeJob, latency } from "./verdicts.ts";
@@ -40,6 +41,7 @@ const BENCHMARKS = {
   flood,
   growth,
   queue,
+  requeue,
   hangs,
   lambda: lambdaStartUp,
   replay,
