@@ -1,5 +1,5 @@
 import { policySchema } from "../../shared/policy/schema.ts";
-import { HOUR, MINUTE } from "../../shared/runtime/duration.ts";
+import { HOUR } from "../../shared/runtime/duration.ts";
 import { Simulation } from "../../simulator/simulation.ts";
 import { batchJob } from "../builders/controllers.ts";
 import { UNAVAILABLE } from "../builders/kubelet.ts";
