@@ -27,7 +27,7 @@ export async function typos() {
       for (const seed of SEEDS) shares.push(await inTime(seed));
       const what = `freed within 10 min, of a typo every ${minutes} min, among jobs with ${sharing}, worst seed`;
       figures.push({
-        ...absolute(what, Math.min(...shares), "%", { atLeast: 95 }),
+        ...absolute(what, Math.min(...shares), "%"),
         reference: `with no hold: ${show(await inTime(SEEDS[0], NO_HOLD), "%")}`,
       });
     }

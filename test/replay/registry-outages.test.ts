@@ -79,6 +79,20 @@ describe("an outage of the registry fails no job", () => {
     expect(await cluster.outcome(4200, policy)).toMatchObject({ harmed: 0 });
   });
 
+  test("whose first victim comes minutes after the last pull", async () => {
+    const site = new Site();
+    site.pulls(every(30, 1, 600));
+    site.fails(every(45, 900, 1500), DENIED, { until: 1800 });
+    expect(await site.failedAt(2400)).toEqual([]);
+  });
+
+  test("that meets it just before its end, where typos are an everyday thing", async () => {
+    const cluster = new BusyCluster(0);
+    cluster.soundJobs(cluster.arrivals(60, 7200), 5, { from: 3600, until: 6000, error: notFound });
+    for (const at of cluster.arrivals(300, 6600)) cluster.typo(at);
+    expect(await cluster.outcome(7200, policy)).toMatchObject({ harmed: 0 });
+  });
+
   test("although a pull that began before it ends during it", async () => {
     const site = new Site().fails(every(5, 300, 330), DENIED, { until: 1500 });
     for (const until of [400, 430, 460]) pullsThenRuns(site.submit(100, "n0").pod.waits(101), 102, until);

@@ -41,7 +41,8 @@ export function compareProblems(
   const wasServing = pulls && successes.times.filter((at) => now - at < HOUR).length >= STEADY;
   const needed = wasServing ? { ...limits, namespaces: 1 } : limits;
   const burstSince = firstBurst(current, needed);
-  const since = burstSince ?? firstOfUnlikelyMistakes(current, successes, needed);
+  const unlikelySince = firstOfUnlikelyMistakes(current, successes, needed);
+  const since = burstSince ?? unlikelySince;
   const isNewBurst = burstSince !== undefined && now - (firstBurst(recent, needed) ?? now) < WINDOWS_OF_DOUBT * window;
   const subjectsSince = [...groupBy(current, ({ subject }) => subject).values()].map(([first]) => first?.since ?? 0);
 
@@ -55,8 +56,8 @@ export function compareProblems(
       return { cause: own.cause, similarJobsStart: true };
     const until = waitForSuccess(own, current.at(-1)?.since ?? 0, successes, window);
     const waitUntil = now < until ? isoOf(until) : undefined;
-    // Where this many failures are usual, wait for the next success before calling them an outage.
-    const waitsFirst = waitUntil !== undefined && burstSince !== undefined && !isNewBurst;
+    // Where this many failures are usual, and nothing else shows an outage, wait for the next success before calling it one.
+    const waitsFirst = waitUntil !== undefined && unlikelySince === undefined && !isNewBurst;
     // A job that meets an outage late is as much its victim as the first were. One that was stuck long before is not.
     const isVictim = since !== undefined && (own.isHeld || (!waitsFirst && since <= own.since + window));
     if (!isVictim) return { cause: own.cause, waitUntil };
@@ -100,7 +101,7 @@ function firstOfUnlikelyMistakes(problems: SharedProblem[], successes: Successes
 
 /**
  * The first victims of an outage are too few to be told from typos. So wait for the next success if the image is no
- * typo, or if successes came steadily until the problem began. Returns until when, or zero.
+ * typo, or if successes came steadily before the problem began. Returns until when, or zero.
  */
 function waitForSuccess(own: SharedProblem, latestFailure: number, successes: Successes, window: number): number {
   const longest = own.since + Math.min(0.8 * window, 8 * MINUTE);
@@ -108,6 +109,6 @@ function waitForSuccess(own: SharedProblem, latestFailure: number, successes: Su
   const times = successes.times.filter((at) => at > own.since - 3 * window);
   const [first = 0, last = 0] = [times[0], times.at(-1)];
   const fiveGaps = (5 * (last - first)) / (times.length - 1);
-  const stoppedThen = times.length >= STEADY && last <= own.since && own.since - last <= fiveGaps;
-  return stoppedThen ? Math.min(longest, Math.max(own.since, latestFailure) + fiveGaps) : 0;
+  const haveStopped = times.length >= STEADY && last <= own.since;
+  return haveStopped ? Math.min(longest, Math.max(own.since, latestFailure) + fiveGaps) : 0;
 }

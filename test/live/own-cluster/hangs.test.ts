@@ -48,6 +48,8 @@ const JOBS = {
   "saves-on-cpu": { script: `while :; do ${busyFor(30)}; sleep 40; done` },
 };
 const HUNG = ["deadlocked", "spins-on-gpu", "works-briefly"];
+/** By default, three jobs that fall quiet together are taken for a storage outage. */
+const outage = { jobs: 10 };
 
 describeTier("cluster", "with a real Prometheus that scrapes the kubelet, and made-up DCGM series", () => {
   describe("unstick run, at a scrape every 5 s", () => suite(["run"], 5));
@@ -153,6 +155,7 @@ function suite(commands: string[], scrapeSeconds: number) {
       version: 1,
       hangs: { prometheus: { url: prometheus.url } },
       causes: { Hang: { reportAfter: "90s", action: "fail", grace: "3m" } },
+      outage,
     });
     aws = await startAws();
     recorder = startUnstick(["record", recording, "-A", "--policy", policy, "--kubeconfig", cluster.kubeconfig]);
@@ -226,8 +229,12 @@ function suite(commands: string[], scrapeSeconds: number) {
     const reported = (await replayed(policy)).filter(({ data }) => data.cause === "Hang");
     expect([...new Set(namesOf(reported))]).toEqual(HUNG);
     const causes = { Hang: { reportAfter: "1m", action: "fail", grace: "2m" } };
-    const sooner = await replayed(file("sooner.json", { version: 1, hangs: {}, causes }));
-    expect(namesOf(sooner.filter(({ data }) => data.failedBy === "unstick"))).toEqual(HUNG);
+    const failedUnder = async (more) => {
+      const events = await replayed(file("sooner.json", { version: 1, hangs: {}, causes, ...more }));
+      return namesOf(events.filter(({ data }) => data.failedBy === "unstick"));
+    };
+    expect(await failedUnder({ outage })).toEqual(HUNG);
+    expect(await failedUnder({})).toEqual([]);
     const usual = await replayed(file("usual.json", { version: 1, hangs: {} }));
     expect(usual.filter(({ type }) => type.includes("stuck"))).toEqual([]);
   });
