@@ -26,6 +26,7 @@ export const crashSchema = z.object({
   finishedAt: instant.optional(),
   source: z.enum(["log", "terminationMessage", "status"]).describe("With status, no output says why the run ended."),
   onlyVictims: z.boolean().optional().describe("Every pod whose output was left had only lost another rank."),
+  hasVictims: z.boolean().optional().describe("A pod on another node ended only because it had lost a rank."),
 });
 export type Crash = z.infer<typeof crashSchema>;
 

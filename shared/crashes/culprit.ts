@@ -13,9 +13,19 @@ function weightOf({ kind, source, exitCode = 0 }: Crash): number {
   return source !== "status" || diedOfSignal ? 2 : SAYS_NOTHING;
 }
 
-/** Which of two crashes to keep. A later attempt's own error replaces an earlier one, and a victim's never does. */
+export const saysNothing = (crash: Crash) => weightOf(crash) === SAYS_NOTHING;
+
+/** Which of two crashes to keep, with what the other says of its victims. */
 export function betterCrash(earlier: Crash | undefined, later: Crash | undefined): Crash | undefined {
   if (!earlier || !later) return earlier ?? later;
+  const kept = oneOf(earlier, later);
+  const other = kept === earlier ? later : earlier;
+  const hasVictims = other.node === kept.node ? other.hasVictims : other.kind === "peer";
+  return hasVictims && kept.kind !== "peer" ? { ...kept, hasVictims } : kept;
+}
+
+/** A later attempt's own error replaces an earlier one, and a victim's never does. */
+function oneOf(earlier: Crash, later: Crash): Crash {
   const [kept, found] = [weightOf(earlier), weightOf(later)];
   if (found <= VICTIM) return found >= kept ? later : earlier;
   if (startsAfter(later, earlier)) return later;

@@ -40,7 +40,7 @@ export async function flood() {
       without.push(...(await delaysBeside(0, ...run)));
     }
     return {
-      ...absolute(`${what}: slowest, with a median of ${quantile(beside, 0.5)} s`, Math.max(...beside), "s"),
+      ...absolute(`${what}: slowest, with a median of ${show(quantile(beside, 0.5), "s")}`, Math.max(...beside), "s"),
       reference: `with no flood: ${show(Math.max(...without), "s")}`,
     };
   }

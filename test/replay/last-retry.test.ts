@@ -35,6 +35,8 @@ const SHAPES = [
   ["one pod", {}],
   ["one pod with two retries", { backoffLimit: 2 }],
   ["one pod that restarts in place", { restartPolicy: "OnFailure" }],
+  ["one pod with many retries", { backoffLimit: 100 }],
+  ["one pod that restarts in place many times", { restartPolicy: "OnFailure", backoffLimit: 100 }],
   ["an elastic gang", { pods: 4 }],
   ["an elastic gang that restarts in place", { pods: 4, restartPolicy: "OnFailure" }],
   ["a gang that dies together", { pods: 2, elastic: false, backoffLimit: 4 }],
@@ -90,6 +92,20 @@ test("a gang that starts with one pod on a node that crashes it moves, and compl
   await breakUnder(run, "busError", 3000);
   expect(await run.end()).toMatchObject({ outcome: "completed", requeues: 1 });
 });
+
+test.each([
+  ["Never", 12],
+  ["Never", 100],
+  ["OnFailure", 12],
+  ["OnFailure", 100],
+])(
+  "a gang that one node takes down from the start moves, with %s and %i retries",
+  async (restartPolicy, backoffLimit) => {
+    const run = submit({ pods: 2, elastic: false, restartPolicy, backoffLimit });
+    await breakUnder(run, "linkDown", 3000);
+    expect(await run.end()).toMatchObject({ outcome: "completed", requeues: 1 });
+  },
+);
 
 test.each([
   [1, 45],

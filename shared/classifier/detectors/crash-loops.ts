@@ -1,4 +1,5 @@
 import type { Crash as LoggedCrash } from "../../crashes/crash.ts";
+import { saysNothing } from "../../crashes/culprit.ts";
 import {
   describeExit,
   hasNotStarted,
@@ -72,7 +73,9 @@ function crashLoopOf(own: Streak, facts: Facts): Crash | undefined {
   if (!failedStart && own.of.is === "replica" && own.of.pods.slice(-1).some(isRefusedByNode)) return undefined;
   const lastChance = isLast(streak);
   const hasComeBack = of.is === "container" && cameBack(of.pod, facts);
-  const triesOtherNode = (lastChance || hasComeBack) && needsOtherNode(own, logged, facts);
+  // A bare exit code, with no output, is too little to move a job that has retries to spare.
+  const isKnownLoop = retries >= settings.crashLoop.restarts && logged !== undefined && !saysNothing(logged);
+  const triesOtherNode = (lastChance || hasComeBack || isKnownLoop) && needsOtherNode(own, logged, facts);
   // What the job is not to blame for must not use up its retries, so it counts from the second time.
   const isOthersFault =
     failedStart !== undefined || triesOtherNode || logged?.kind === "node" || logged?.kind === "service";

@@ -1,12 +1,14 @@
 import type { Crash } from "../../crashes/crash.ts";
 import { isLive, runningSince } from "../../kubernetes/objects/pod-facts.ts";
+import { SECOND } from "../../runtime/duration.ts";
 import type { Facts } from "../facts.ts";
 import { safetyOfRequeue } from "../plan/requeueing.ts";
 import type { Streak } from "./streak.ts";
 
 /**
  * Whether only another node can tell whose fault these crashes are. The log does not say, they are all on one node, and the
- * same program has worked: before them, or beside them. A job that has come here from another node has had its answer.
+ * same program has worked: before them, or on other nodes until it lost this pod. A job that has come here from another node
+ * has had its answer.
  */
 export function needsOtherNode(streak: Streak, crash: Crash | undefined, facts: Facts): boolean {
   const { job, pods, settings, requeue, memory } = facts;
@@ -27,6 +29,8 @@ export function needsOtherNode(streak: Streak, crash: Crash | undefined, facts: 
       job.kind.replicaOf(pod).role === role &&
       (runningSince(pod) ?? beganAt) < beganAt,
   );
+  // A replacement's own streak knows nothing of the pod before it.
+  const ranStably = start.established || memory.longestRunSeconds * SECOND >= settings.crashLoop.stableAfter;
   const safety = safetyOfRequeue(facts);
-  return (start.established || peerRunsOn) && safety.safe && safety.canAvoidNodes;
+  return (ranStably || peerRunsOn || crash.hasVictims === true) && safety.safe && safety.canAvoidNodes;
 }

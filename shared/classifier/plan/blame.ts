@@ -64,7 +64,7 @@ const neverStartsThere: BlameRule = {
 const triesOtherNode: BlameRule = {
   name: "triesOtherNode",
   summary:
-    "A program that ran stably before, or whose peers run on, keeps dying on one node, and its log does not say why. Before the job's last retry, or when a replacement has landed there again, the class becomes `node`, so that the job tries another node, once.",
+    "A program keeps dying on one node, and its log does not say why. It ran stably before, or its peers on other nodes have no error of their own. Before the job is failed, or when a replacement has landed there again, the class becomes `node`, so that the job tries another node, once.",
   isEvidence: true,
   check: ({ symptom }) =>
     symptom.type === "crash" && symptom.triesOtherNode
