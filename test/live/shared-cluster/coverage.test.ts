@@ -91,7 +91,7 @@ describeTier("cluster", "one look at work that is no Job", () => {
         {},
         await cluster.serviceAccountKubeconfig(team, "viewer", rules),
       );
-      expect(stdout).toMatch(/^study\/sweep +Stuck +ImageNotFound .* report only$/m);
+      expect(stdout).toMatch(/^study\/sweep +Stuck +ImageNotFound .* report only: .* how to fail this Study$/m);
       expect(stdout).toMatch(/^Not checked: 1 service pod, and whether running jobs hang/m);
       const draft = parse(stdout.split("\n\n").at(-1));
       expect(draft).toEqual({ allowSpecEdits: ["Pod"], kinds: [STUDY] });
@@ -217,7 +217,7 @@ describeTier("cluster", "one look at work that is no Job", () => {
       expect(noLogs.jobs).toEqual([]);
       expect(noLogs.unseen.join()).toContain("The logs of 2 idle jobs cannot be read");
       const noMetrics = await data(`scan -n ${quiet}`, { ...policy, hangs: {} });
-      expect(noMetrics).toMatchObject({ jobs: [], unseen: [expect.stringContaining("Without metrics")] });
+      expect(noMetrics).toMatchObject({ jobs: [], unseen: [expect.stringContaining("without metrics")] });
     });
 
     it("has the doctor say which signals cover what share of the jobs", async ({ expect }) => {

@@ -96,7 +96,7 @@ describeTier("cluster", "the verdicts of an undisturbed run are reached", () => 
           const [, object] = /\/namespaces\/[^/]+\/([^/]+\/[^/]+)/.exec(path) ?? [];
           // The heartbeat patches the Lease too, and cannot conflict.
           if (!tries.some(({ status }) => status === 409) && (method === "PUT" || method === "PATCH"))
-            await site.kubectl("annotate", object, "by=another");
+            await site.kubectl("annotate", object, "--overwrite", `by=another-${relay.requests.length}`);
         },
       });
       await site.logIn(relay.url);
