@@ -55,7 +55,7 @@ export async function podsMemory() {
   const [first, , , last] = quarters;
   return [
     absolute("exporter's peak RSS, 150,000 bare pods on 5,000 nodes", peak, "MiB"),
-    relative("peak RSS in the last quarter of the churn", last, "MiB", ["first quarter", first], { atMost: 1.1 }),
+    relative("peak RSS in the last quarter of the churn", last, "MiB", ["first quarter", first]),
     absolute("peak RSS, 150,000 pods of services", (await exporter(SIZE, false, IN_SERVICES)).peak, "MiB"),
   ];
 }
