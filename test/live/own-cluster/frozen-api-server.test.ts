@@ -8,7 +8,10 @@ import { describeTier } from "../../harness/tiers.ts";
 const RECOVERING = ["a", "b", "c", "d"];
 
 describeTier("cluster", "when the API server is frozen until the graces have run out", () => {
-  const policy = suiteFiles()("policy.json", { ...QUICK_POLICY, classes: { missing: { grace: "25s" } } });
+  const policy = suiteFiles()("policy.json", {
+    ...QUICK_POLICY,
+    classes: { missing: { action: "fail", grace: "25s" } },
+  });
   let cluster: Cluster;
   beforeAll(async () => {
     cluster = await startCluster();

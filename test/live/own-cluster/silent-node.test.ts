@@ -7,7 +7,10 @@ import { describeTier } from "../../harness/tiers.ts";
 
 describeTier("cluster", "when a node's kubelet is frozen until the graces have run out", () => {
   // The grace must end after the node's last heartbeat has grown 30 s old.
-  const policy = suiteFiles()("policy.json", { ...QUICK_POLICY, classes: { missing: { grace: "60s" } } });
+  const policy = suiteFiles()("policy.json", {
+    ...QUICK_POLICY,
+    classes: { missing: { action: "fail", grace: "60s" } },
+  });
   let cluster: Cluster;
   beforeAll(async () => {
     cluster = await startCluster({ nodes: 2 });
