@@ -23,8 +23,8 @@ describe.concurrent("unstick replay", () => {
     ]);
   });
 
-  test("npm start tells each example's story", async () => {
-    const { code, stdout, stderr } = await runUnstick(manifest.scripts.start.split(" ").slice(2));
+  test("tells each example's story", async () => {
+    const { code, stdout, stderr } = await runUnstick(["replay", "events/examples"]);
     expect([code, stderr]).toEqual([0, ""]);
     const stories = stdout
       .split("\n\n")
@@ -51,7 +51,7 @@ describe.concurrent("unstick replay", () => {
   });
 
   test("npm start prints what the README shows", async () => {
-    const { stdout } = await runUnstick(["replay", "events/examples/start"]);
+    const { stdout } = await runUnstick(manifest.scripts.start.split(" ").slice(2));
     expect(stdout).toContain("ValueError: shard-00017.tar");
     expect(readFileSync("README.md", "utf8")).toContain(stdout.slice(stdout.indexOf("Job ")));
   });
