@@ -8,7 +8,7 @@ import { until } from "./processes.ts";
 
 const COUNT = 2000;
 const POLICY = {
-  classes: { missing: { grace: "20s" } },
+  classes: { missing: { action: "fail", grace: "20s" } },
   causes: { Unschedulable: { reportAfter: "0s" }, NeverFits: { reportAfter: "0s" } },
 };
 /** The exporter asks for one more check of each job, five minutes after its last message. */

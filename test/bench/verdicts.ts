@@ -11,7 +11,10 @@ const checksInstallation = ({ resource }) => [undefined, "selfsubjectaccessrevie
 export const latency = () =>
   onControlPlane(async (plane, namespace) => {
     const jobs = await inParallel([...Array(200).keys()], (index) => plane.submit(namespace, `job-${index}`));
-    const requests = await plane.install(namespace, { classes: { missing: { grace: "8s" } }, budget: { jobs: 1000 } });
+    const requests = await plane.install(namespace, {
+      classes: { missing: { action: "fail", grace: "8s" } },
+      budget: { jobs: 1000 },
+    });
 
     const healthy = await inParallel([...Array(100).keys()], (index) => plane.submit(namespace, `ok-${index}`, 4));
     await inParallel(
@@ -42,11 +45,11 @@ export const latency = () =>
     ];
   });
 
-/** Under the default policy. */
+/** With the default graces, and no requeue before the failure. */
 export const largeJob = () =>
   onControlPlane(async (plane, namespace) => {
     const { pods } = await plane.submit(namespace, "large", 5000);
-    const requests = await plane.install(namespace, {});
+    const requests = await plane.install(namespace, { requeue: { enabled: false } });
     let largest = 0;
     let state = "";
     await plane.watch(INCIDENTS, namespace, (incident) => {
