@@ -20,7 +20,7 @@ export const inParallel = <T>(items: T[], work: (item: T) => Promise<unknown>, w
   return Promise.all(items.map((item) => limit(work, item)));
 };
 
-/** A real API server and etcd. With no kubelet and no controllers, pods cost nothing and we write their status. */
+/** A real API server and etcd. With no kubelet, scheduler or controllers, pods cost nothing and we write their status. */
 async function startControlPlane() {
   const cluster = await startCluster({ node: false, controllerManager: false });
   const api = new ApiCluster(connectByKubeconfig({ kubeconfig: cluster.kubeconfig }));
@@ -66,7 +66,7 @@ async function startControlPlane() {
       const pods = await inParallel([...Array(size).keys()], (index) =>
         create(PODS, namespace, {
           metadata: { name: `${name}-${index}`, labels: job.spec.template.metadata.labels, ownerReferences },
-          spec: { ...template.spec, schedulerName: "none" },
+          spec: template.spec,
         }),
       );
       return { job, pods };
