@@ -72,13 +72,15 @@ const nodeThatMatters = ({ symptom, response }: Plan) =>
 /** Adds what only the exporter could see: deleted pods, stalls and silence. */
 function withNews(
   memory: Memory,
-  { message, snapshot, answers, policy: { settings }, installation, now }: JobInputs,
+  { message, snapshot, incident, answers, policy: { settings }, installation, now }: JobInputs,
 ): Memory {
   // Clamp the timestamp, so that clock skew cannot hide newer reports.
   const said = message.activity && { ...message.activity, at: isoOf(Math.min(now, Date.parse(message.activity.at))) };
   const activity = installation.policy.hangs && mergeActivity(memory.activity, said);
   const mayHaveRun = memory.mayHaveRun || ranUnwatched(snapshot, message, settings) || undefined;
-  const counted = countRetries({ ...memory, activity, mayHaveRun }, snapshot, message, settings.countRetries, now);
+  const { requeuing, requeue } = incident.status;
+  const reported = { ...message, requeuedAt: (requeuing ?? requeue)?.suspendedAt };
+  const counted = countRetries({ ...memory, activity, mayHaveRun }, snapshot, reported, settings.countRetries, now);
   return trackProgress(counted, { ...snapshot, queueWorkload: answers.queueWorkload }, message, settings, now);
 }
 

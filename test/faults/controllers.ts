@@ -135,7 +135,8 @@ export class ModelJob {
   }
 
   #collect() {
-    this.cluster.remove(this.resource, this.object());
+    const job = this.object();
+    if (job) this.cluster.remove(this.resource, job);
     for (const pod of this.pods()) this.cluster.remove(PODS, pod);
   }
 

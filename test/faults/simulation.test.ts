@@ -50,6 +50,11 @@ describe.for(SCENARIOS)("$name", { timeout }, (scenario) => {
   });
 });
 
+it.for([71, 143, 238])("counts no pod that a requeue deleted as a retry, under seed %i", { timeout }, async (seed) => {
+  const scenario = SCENARIOS.find(({ name }) => name.startsWith("a typo that is requeued"));
+  expect(broken(await run(scenario, { seed, rates: ratesFor(seed, scenario.spared) }))).toEqual([]);
+});
+
 describe("the simulation itself", { timeout }, () => {
   const [doomed] = SCENARIOS;
 

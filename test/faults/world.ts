@@ -74,6 +74,8 @@ export class World {
     if (this.strikes("secondExporter")) this.#startExporter();
     for (const job of this.jobs) this.writeAfter(job.plan.submittedAt ?? 0, () => job.submit());
     await timeline.runFor(STORM + CALM);
+    // A node that is blamed again and again is tainted for longer each time.
+    for (let more = 0; more < 6 && this.tainted().length > 0; more++) await timeline.runFor(CALM);
     return this;
   }
 

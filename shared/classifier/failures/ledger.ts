@@ -10,6 +10,8 @@ import { MAX_POD_RETRIES, type Memory, type PodRetries } from "../memory.ts";
 export interface ReportedHistory {
   gone: GonePod[];
   longestRunSeconds: number;
+  /** When unstick last suspended the job. A message about the pods that this deleted may come much later. */
+  requeuedAt?: number | undefined;
 }
 
 /** Adds what the job's pods, present and gone, count towards its retries. A repeated message adds nothing. */
@@ -39,7 +41,8 @@ export function countRetries(
     const maybeInOverflow = !byPod.has(gone.uid) && createdAt <= (memory.folded?.upTo ?? -1);
     if (present.has(gone.uid) || maybeInOverflow) continue;
     // A pod created before the last resume was deleted by the suspension.
-    const blameless = disrupted || ours.has(gone.uid) || createdAt < (job.resumedAt ?? 0);
+    const wasSuspended = createdAt < Math.max(job.resumedAt ?? 0, reported.requeuedAt ?? 0);
+    const blameless = disrupted || ours.has(gone.uid) || wasSuspended;
     add({
       ...gone,
       createdAt,
