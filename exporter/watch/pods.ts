@@ -246,7 +246,7 @@ export class Pods {
       now,
     });
     const key = trigger?.key ?? "";
-    if (key !== "" && key !== WAITING && pod.meta.deletedAt === undefined) this.#statistics.podFails(root.uid);
+    if (key !== "" && key !== WAITING && pod.meta.deletedAt === undefined) this.#statistics.podFails(root.uid, now);
     const leftQueue = watched.queued && Boolean(pod.node);
     watched.queued = trigger !== undefined && !pod.node && !startDeadline;
     if (leftQueue) this.#messages.autoscalerWords.delete(root);

@@ -55,6 +55,11 @@ it.for([71, 143, 238])("counts no pod that a requeue deleted as a retry, under s
   expect(broken(await run(scenario, { seed, rates: ratesFor(seed, scenario.spared) }))).toEqual([]);
 });
 
+it.for([25, 224])("holds an outage whose first messages are lost, under seed %i", { timeout }, async (seed) => {
+  const scenario = SCENARIOS.find(({ name }) => name.startsWith("a registry's outage"));
+  expect(broken(await run(scenario, { seed, rates: ratesFor(seed, scenario.spared) }))).toEqual([]);
+});
+
 describe("the simulation itself", { timeout }, () => {
   const [doomed] = SCENARIOS;
 

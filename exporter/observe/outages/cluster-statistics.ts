@@ -27,9 +27,10 @@ const COMPARE_EVERY = 2 * SECOND;
  * incidents restore the failures, and Events restore the last hour's pulls. The starts of deleted pods are lost.
  */
 export class ClusterStatistics {
-  /** Both are by the UID of the job. */
+  /** These three are by the UID of the job. */
   readonly #problems = new QuickLRU<string, SharedProblem>({ maxSize: 20_000 });
   readonly #starts = new QuickLRU<string, number>({ maxSize: 5000 });
+  readonly #failingSince = new QuickLRU<string, number>({ maxSize: 5000 });
   /** By the scope of the registry. */
   readonly #pulls = new QuickLRU<string, QuickLRU<number, true>>({ maxSize: 200 });
   /** By subject. */
@@ -44,11 +45,17 @@ export class ClusterStatistics {
   }
 
   problemChanged(jobUid: string, problem: SharedProblem | undefined, now: number): void {
-    if (problem && now - problem.since < this.#limits.maxHold) this.#problems.set(jobUid, problem);
-    else this.#problems.delete(jobUid);
+    if (!problem || now - problem.since >= this.#limits.maxHold) {
+      this.#problems.delete(jobUid);
+      return;
+    }
+    // An incident dates its problem by the first check, which is late if the queue was down.
+    const since = Math.min(problem.since, this.#failingSince.get(jobUid) ?? now);
+    this.#problems.set(jobUid, { ...problem, since });
   }
 
   podStarted(jobUid: string, pod: Pod, now: number): void {
+    this.#failingSince.delete(jobUid);
     for (const { image } of pod.containers) this.#imagesThatRan.set(subjectOf(image), true);
     // A node's clock may be off, so it dates only a pod that started before the exporter saw it.
     const startedAt = runningSince(pod) ?? pod.meta.createdAt;
@@ -57,7 +64,8 @@ export class ClusterStatistics {
   }
 
   /** A job with a failing pod has not started, whatever its other pods do. */
-  podFails(jobUid: string): void {
+  podFails(jobUid: string, now: number): void {
+    if (!this.#failingSince.has(jobUid)) this.#failingSince.set(jobUid, now);
     this.#starts.delete(jobUid);
   }
 
