@@ -46,7 +46,7 @@ export class ClusterStatistics {
 
   problemChanged(jobUid: string, problem: SharedProblem | undefined, now: number): void {
     if (!problem || now - problem.since >= this.#limits.maxHold) {
-      this.#problems.delete(jobUid);
+      if (this.#problems.delete(jobUid)) this.#failingSince.delete(jobUid);
       return;
     }
     // An incident dates its problem by the first check, which is late if the queue was down.
